@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import intrinsic
 
+from gpumdr.kernel_cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -24,14 +26,15 @@ def private_cache_folder() -> str:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
-    with suppress(RuntimeError):
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    # Neither the install nor the home folder is writable, as in a batch container.
-    with suppress(RuntimeError, OSError):
-        numba.config.CACHE_DIR = private_cache_folder()  # type: ignore[attr-defined]
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    return cast(Function, numba.njit(**options)(function))
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    try:
+        dispatcher._cache = KernelCache(function)
+    except RuntimeError:
+        # Neither the install nor the home folder is writable, as in a batch container.
+        with suppress(RuntimeError, OSError):
+            numba.config.CACHE_DIR = private_cache_folder()  # type: ignore[attr-defined]
+            dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def compiled(function: Function) -> Function:
