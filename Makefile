@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # CUDA 12 runs on every driver from 525 on, and still supports Volta.
 GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo ,cuda12)
 
-.PHONY: example install test lint benchmark
+.PHONY: example install test lint keywords benchmark
 
 example: install
 	mkdir -p example
@@ -20,6 +20,10 @@ lint: $(VENV)/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+keywords: install
+	$(BIN)/python -m gpumdr.api.write_keywords
 
 benchmark: $(VENV)/installed-test
 	$(BIN)/python -m benchmarks.run $(ARGS)

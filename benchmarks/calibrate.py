@@ -24,7 +24,7 @@ from scipy.special import expit
 from scipy.stats import binomtest
 
 import gpumdr
-from gpumdr.options import ScanOptions
+from gpumdr.options.scan import ScanOptions
 from gpumdr.study.load import load_study
 from gpumdr.study.model import Study, Trait
 
@@ -154,7 +154,7 @@ def polygenic_mice(rng: Generator, folder: Path, n_causal: int) -> Scan:
     causal = everything.genotypes.levels(rng.choice(everything.genotypes.n_snps, n_causal, replace=False))
     genetic = rng.normal(size=n_causal) @ (causal % 3)
     values = genetic / genetic.std() + rng.normal(size=len(genetic))
-    return replace(scanned, trait=Trait("polygenic", "continuous", values, values)), {}
+    return replace(scanned, trait=Trait("polygenic", "continuous", values)), {}
 
 
 def scenarios(mice: Path | None) -> list[Scenario]:

@@ -24,15 +24,15 @@ import pandas as pd
 
 from benchmarks import gpu_code, gpu_scans
 from benchmarks.gpu_scans import ROWS, Line, Settings
+from cuda_tools import nvrtc
 from gpumdr.backends import cuda
 from gpumdr.backends.cuda import backend
 from gpumdr.backends.cuda.selfcheck import check_screen, check_tabulate
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.errors import BackendError
-from gpumdr.options import MAX_ORDER
+from gpumdr.options.common import MAX_ORDER
 from gpumdr.resources import available_cores
-from tests.cuda import nvrtc
 
 ROOT = Path(__file__).parents[1]
 

@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cuda_tools.nvrtc import compile_kernel
 from gpumdr.backends.cuda.samples import STEP
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.backends.cuda.stored_pairs import pair_bytes
 from gpumdr.backends.cuda.variants import Variant
-from gpumdr.backends.traits import FixedPoint
-from tests.cuda.nvrtc import compile_kernel
+from gpumdr.backends.digit_planes import FixedPoint
 
 # An H100 SXM has 132 multiprocessors. Rates are for each of them and each clock.
 CLOCKS_PER_SECOND = 132 * 1.83e9
@@ -103,7 +103,7 @@ def _steps(variant: Variant, n_samples: int, n_digits: int) -> tuple[float, floa
     # The scan puts rarer SNPs first, so an anchor or a prefix has the least frequency of its combination.
     frequency = np.random.default_rng(0).uniform(0.05, 0.5, (100_000, 2 + variant.strata)).min(axis=1)
     shares = np.array([(1 - frequency) ** 2, 2 * frequency * (1 - frequency), frequency**2])
-    if variant.by_column:
+    if variant.by_resample:
         shares = np.vstack([shares[1:], np.full((int(variant.missing), len(frequency)), 0.01)])
     else:
         shares = shares[1:] if variant.subtracts else shares
@@ -112,7 +112,7 @@ def _steps(variant: Variant, n_samples: int, n_digits: int) -> tuple[float, floa
     return n_steps * n_digits, n_steps
 
 
-def estimate(variant: Variant, n_samples: int, n_columns: int) -> Estimate:
+def estimate(variant: Variant, n_samples: int, n_resamples: int) -> Estimate:
     """For the variants without folds, and triples without missing calls.
 
     Gathering the partners is included where each anchor repeats it.
@@ -123,15 +123,15 @@ def estimate(variant: Variant, n_samples: int, n_columns: int) -> Estimate:
     n_steps, left_steps = _steps(variant, n_samples, n_digits)
     lines = disassemble(variant.kernel)
     times, per_step = _executions(lines, n_steps, 3, n_digits)
-    right_planes, warps_across = (1, 1) if variant.by_column else (variant.n_planes, 2)
+    right_planes, warps_across = (1, 1) if variant.by_resample else (variant.n_planes, 2)
     n_groups = per_step // (variant.n_planes * right_planes)
-    used = n_columns / (-(-n_columns // 64) * 64) if variant.by_column else 1
+    used = n_resamples / (-(-n_resamples // 64) * 64) if variant.by_resample else 1
     counts: Counter[str] = Counter()
     for line, executions in zip(lines, times / (4 * n_groups * used), strict=True):
         counts[line.opcode.partition(".")[0]] += executions
-    if variant.by_column:
+    if variant.by_resample:
         for line in disassemble(Kernel("gather")):
-            counts[line.opcode.partition(".")[0]] += left_steps * variant.n_planes / 4 / n_columns
+            counts[line.opcode.partition(".")[0]] += left_steps * variant.n_planes / 4 / n_resamples
 
     # Each warp reads its own rows from shared memory, and the block writes all of them there once.
     left_rows, right_rows = 16 * variant.n_planes, 8 * n_groups * right_planes

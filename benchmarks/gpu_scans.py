@@ -15,7 +15,7 @@ from gpumdr.backends import cuda
 from gpumdr.backends.cuda.stored_pairs import FEWEST_SAMPLES
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.errors import BackendError
-from gpumdr.methods.base import Bound, Own
+from gpumdr.tables.screens import Bound, MainEffect
 
 N_SHARDS = 4
 PERMUTATIONS = 999
@@ -51,9 +51,9 @@ class Row(NamedTuple):
     @property
     def variant(self) -> Variant:
         """The kernel that does nearly all its work."""
-        screen = (Bound.K2 if self.method == "k2" else Bound.PEARSON), Own.NONE
+        screen = (Bound.K2 if self.method == "k2" else Bound.PEARSON), MainEffect.NONE
         if self.covariates:
-            screen = Bound.T_RATIO, Own.LEVELS
+            screen = Bound.T_RATIO, MainEffect.LEVELS
         variant = Variant(self.permutations > 0, *screen, missing=self.missing > 0, strata=self.order > 2)
         return variant._replace(subtracts=variant.can_subtract and self.samples >= FEWEST_SAMPLES)
 

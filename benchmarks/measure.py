@@ -61,7 +61,7 @@ class _Replays:
         finished = time.perf_counter()
         self.total += finished - started
         if self.whole < _REPLAYED_SECONDS + _REPLAYED_SHARE * self.total and n_found <= len(rest[-2].bound):
-            self.kernel(matrix, planes, piece._replace(n_columns=0), *rest)
+            self.kernel(matrix, planes, piece._replace(n_resamples=0), *rest)
             self.whole += finished - started
             self.counting += time.perf_counter() - finished
         return n_found

@@ -42,7 +42,7 @@ def _mice():
 def _converted(prefix, suffix):
     file = Path(f"{prefix}.{suffix}")
     if suffix == "tsv":
-        from gpumdr.options import ScanOptions
+        from gpumdr.options.scan import ScanOptions
         from gpumdr.study.load import load_study
 
         study = load_study(prefix, ScanOptions())

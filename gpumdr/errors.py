@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class BackendError(RuntimeError):
     """The hardware or its software cannot do the job. The message names the fix. Exit status 1."""
+
+
+class NoDriverError(BackendError):
+    """There is no NVIDIA driver, which is news only to someone who asked for a GPU."""

@@ -1,4 +1,4 @@
-// The screens of backends/bounds.py in float32, each raised by a limit on its own rounding error.
+// The screens of tables/bounds.py in float32, each raised by a limit on its own rounding error.
 //
 // A bound is given the pair's table over all strata (`start`, if kNeedsPair), then each stratum's table
 // (`add`), and keeps a few running sums. Counts are exact integers, and stay exact as floats up to 2^24.
@@ -48,7 +48,7 @@ struct Totals {
   bool triple;         // the strata are one SNP's levels
 };
 
-enum class Own { kNone, kDose, kLevels };
+enum class MainEffect { kNone, kDose, kLevels };
 
 template <class Term>
 INLINE float sum_over(const Table& table, Term term) {
@@ -136,9 +136,9 @@ struct Pearson {
 };
 
 // Sums of squares about zero. The grand mean's share cancels in both differences that the bound takes.
-template <Own kOwn, bool kStrata>
+template <MainEffect kMainEffect, bool kStrata>
 struct TRatio {
-  static constexpr bool kNeedsPair = kOwn != Own::kNone;
+  static constexpr bool kNeedsPair = kMainEffect != MainEffect::kNone;
   float fitted = -0.0f;
   Baseline<TRatio, kNeedsPair, kStrata> baseline;
 
@@ -148,7 +148,7 @@ struct TRatio {
   }
 
   static INLINE float effect(const Levels& snp) {
-    if (kOwn == Own::kLevels) return term(snp.at[0], term(snp.at[1], term(snp.at[2], 0.0f)));
+    if (kMainEffect == MainEffect::kLevels) return term(snp.at[0], term(snp.at[1], term(snp.at[2], 0.0f)));
     // Each product below is n times a centred dose times a sum, so by Cauchy-Schwarz the error of the result
     // is a few roundings of `fitted`, however much the products cancel.
     const float n0 = snp.at[0].n, n1 = snp.at[1].n, n2 = snp.at[2].n;
@@ -209,9 +209,9 @@ INLINE float likelihood(float controls, float cases, float per_sample, float sum
               fmaf(cases, binary_log(fmaf(cases, per_sample, 1e-30f)), sum));
 }
 
-template <Own kOwn, bool kStrata>
+template <MainEffect kMainEffect, bool kStrata>
 struct Deviance {
-  static constexpr bool kNeedsPair = kOwn != Own::kNone;
+  static constexpr bool kNeedsPair = kMainEffect != MainEffect::kNone;
   float fitted = -0.0f;
   Baseline<Deviance, kNeedsPair, kStrata> baseline;
 

@@ -1,5 +1,5 @@
-// Each partner's own counts under each column, which complete the tables of all its anchors.
-// Macros: MISSING. A block takes 64 partners (x) by 64 columns (y).
+// Each partner's own counts under each resample, which complete the tables of all its anchors.
+// Macros: MISSING. A block takes 64 partners (x) by 64 resamples (y).
 #include "product.cuh"
 
 struct Arguments {
@@ -10,7 +10,7 @@ struct Arguments {
   const int* pass_starts;  // [pass + 1], in runs
   u32* margins;            // see margin_index
   int left_rows;
-  int n_columns;
+  int n_resamples;
   int n_passes;
 };
 
@@ -19,15 +19,15 @@ constexpr int kGroups = 8;
 using Counter = Product<kPlanes, 1, kGroups, 1, false>;
 
 extern "C" __global__ void __launch_bounds__(Counter::kThreads, 2) margins(const Arguments a) {
-  const int first_partner = blockIdx.x * kBlockPartners, first_column = blockIdx.y * Counter::kTileItems;
-  Counter counter({a.left, a.right, a.left_rows, a.n_columns, a.left_steps, a.run_starts}, first_partner,
-                  first_column, 1, a.pass_starts[a.n_passes]);
+  const int first_partner = blockIdx.x * kBlockPartners, first_resample = blockIdx.y * Counter::kTileItems;
+  Counter counter({a.left, a.right, a.left_rows, a.n_resamples, a.left_steps, a.run_starts}, first_partner,
+                  first_resample, 1, a.pass_starts[a.n_passes]);
   for (int pass = 0; pass < a.n_passes; ++pass) {
     Counter::Counts counts;
     counter.count(&counts, a.pass_starts[pass + 1] - a.pass_starts[pass]);
     uint4* to = reinterpret_cast<uint4*>(a.margins) +
-                margin_index<kPlanes>(first_partner + Counter::warp_partner(), pass, a.n_passes, first_column,
-                                      a.n_columns, Counter::lane());
+                margin_index<kPlanes>(first_partner + Counter::warp_partner(), pass, a.n_passes, first_resample,
+                                      a.n_resamples, Counter::lane());
 #pragma unroll
     for (int fragment = 0; fragment < kGroups * kPlanes; ++fragment) {
       const u32(&four)[4] = counts[fragment % kPlanes][fragment / kPlanes];

@@ -1,4 +1,4 @@
-// A block's bit-matrix product: 64 partners on the left, by one tile of columns or anchors after another.
+// A block's bit-matrix product: 64 partners on the left, by one tile of resamples or anchors after another.
 //
 // An operand is [step][row][8 words], and a step is 256 samples. Its items come in groups of 8, and each
 // group has 8 rows for each of its planes. The host lists the samples so that a *run* of steps holds one
@@ -149,10 +149,10 @@ class Product {
   u32 stage_ = 0;
 };
 
-// Where a lane keeps its four counts of [16 partners][pass][group of columns][partner's plane].
+// Where a lane keeps its four counts of [16 partners][pass][group of resamples][partner's plane].
 template <int kPlanes>
-INLINE long long margin_index(int partner, int pass, int n_passes, int column, int n_columns, int lane) {
-  return (((long long)(partner / 16) * n_passes + pass) * (n_columns / 8) + column / 8) * kPlanes * 32 + lane;
+INLINE long long margin_index(int partner, int pass, int n_passes, int resample, int n_resamples, int lane) {
+  return (((long long)(partner / 16) * n_passes + pass) * (n_resamples / 8) + resample / 8) * kPlanes * 32 + lane;
 }
 
 #endif

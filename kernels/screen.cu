@@ -1,13 +1,13 @@
 // Count a tile's tables and bound them, in registers. Only the entries that reach a threshold are written.
 //
-// The product runs one of two ways. With BY_COLUMN, a block has one anchor: its passes hold only the samples
-// at that anchor's rare levels, and the right items are columns. Otherwise it has one column: its passes hold
-// that column's classes, and the right items are anchors. Either way only the rare cells are counted.
+// The product runs one of two ways. With BY_RESAMPLE, a block has one anchor: its passes hold only the samples
+// at that anchor's rare levels, and the right items are resamples. Otherwise it has one resample: its passes hold
+// that resample's classes, and the right items are anchors. Either way only the rare cells are counted.
 //
 // With SUBTRACTS, a triple's strata are the prefix's missing calls (if MISSING), its rare levels, and level 0.
 // The last has no samples in the operands: it is what the others leave of each pair's stored counts.
 //
-// Macros: BY_COLUMN, BOUND and OWN (as in methods/base.py), WEIGHTED, MISSING, STRATA, FOLDS, SUBTRACTS, WIDE.
+// Macros: BY_RESAMPLE, BOUND and MAIN_EFFECT (as in tables/screens.py), WEIGHTED, MISSING, STRATA, FOLDS, SUBTRACTS, WIDE.
 // A block takes one job (x, then z) by 64 partners (y). A job is an anchor, or else a strip of anchors.
 #include "bounds.cuh"
 #include "product.cuh"
@@ -15,7 +15,7 @@
 struct Survivor {
   int anchor;
   int partner;
-  int column;
+  int resample;
   float bound;
 };
 
@@ -25,16 +25,16 @@ struct Arguments {
   const u32* right;
   const int* left_steps;
   const int* run_starts;
-  const u32* left_sums;         // [slice][row], or with BY_COLUMN [job][stratum][anchor's plane][row]
-  const u32* right_sums;        // [slice][row], or with BY_COLUMN [job][slice][anchor's plane][column]
+  const u32* left_sums;         // [slice][row], or with BY_RESAMPLE [job][stratum][anchor's plane][row]
+  const u32* right_sums;        // [slice][row], or with BY_RESAMPLE [job][slice][anchor's plane][resample]
   const u32* totals;            // left_sums, for a row of ones
-  const u32* margins;           // BY_COLUMN: see margin_index
-  const u32* partner_sizes;     // BY_COLUMN: [stratum][row], whatever the anchor's level
-  const u32* column_totals;     // BY_COLUMN: [slice][column], likewise
-  const u32* stratum_sizes;     // BY_COLUMN: [stratum]
-  const float* partner_losses;  // squares lost to missing calls: [partner], or [partner][column]
-  const float* anchor_losses;   // [anchor], or [job][column]
-  const float* thresholds;      // [1 + held-out parts], or [1 + held-out parts][column]
+  const u32* margins;           // BY_RESAMPLE: see margin_index
+  const u32* partner_sizes;     // BY_RESAMPLE: [stratum][row], whatever the anchor's level
+  const u32* resample_totals;     // BY_RESAMPLE: [slice][resample], likewise
+  const u32* stratum_sizes;     // BY_RESAMPLE: [stratum]
+  const float* partner_losses;  // squares lost to missing calls: [partner], or [partner][resample]
+  const float* anchor_losses;   // [anchor], or [job][resample]
+  const float* thresholds;      // [1 + held-out parts], or [1 + held-out parts][resample]
   const TrainingSet* sets;
   Survivor* survivors;
   u32* n_found;
@@ -56,14 +56,14 @@ struct Arguments {
   int partner_stop;
   int first_anchor;
   int anchor_step;
-  int first_column;
+  int first_resample;
   int item_start;  // the right items that lie in the tile
   int item_stop;
-  int pair_columns;
-  const u32* pair_counts;  // SUBTRACTS: margins whose columns are the anchors' rows
+  int pair_resamples;
+  const u32* pair_counts;  // SUBTRACTS: margins whose resamples are the anchors' rows
 };
 
-constexpr bool kByColumn = BY_COLUMN, kMissing = MISSING, kStrata = STRATA, kFolds = FOLDS;
+constexpr bool kByResample = BY_RESAMPLE, kMissing = MISSING, kStrata = STRATA, kFolds = FOLDS;
 constexpr bool kContinuous = BOUND == 1, kWeighted = WEIGHTED, kSubtracts = SUBTRACTS;
 
 #include "tables.cuh"
@@ -71,11 +71,11 @@ constexpr bool kContinuous = BOUND == 1, kWeighted = WEIGHTED, kSubtracts = SUBT
 #if BOUND == 0
 using Bound = Pearson<!kMissing, kFixedSizes>;
 #elif BOUND == 1
-using Bound = TRatio<Own(OWN), kStrata>;
+using Bound = TRatio<MainEffect(MAIN_EFFECT), kStrata>;
 #elif BOUND == 2
 using Bound = Accuracy<!kMissing>;
 #elif BOUND == 3
-using Bound = Deviance<Own(OWN), kStrata>;
+using Bound = Deviance<MainEffect(MAIN_EFFECT), kStrata>;
 #else
 using Bound = K2<kStrata>;
 #endif
@@ -100,12 +100,12 @@ constexpr int kWordsFor8 = 0, kWordsFor4 = 4, kWordsFor2 = 9;
 constexpr bool kLogarithms = BOUND >= 3;
 constexpr int kWordsFor8 = 0, kWordsFor4 = 9 - kLogarithms, kWordsFor2 = kLogarithms && kFolds ? 0 : 19;
 #elif __CUDA_ARCH__ > 800 && __CUDA_ARCH__ < 900
-constexpr int kWordsFor8 = 4, kWordsFor4 = 8 + kByColumn, kWordsFor2 = 20;
+constexpr int kWordsFor8 = 4, kWordsFor4 = 8 + kByResample, kWordsFor2 = 20;
 #else
 constexpr int kWordsFor8 = 4, kWordsFor4 = 9, kWordsFor2 = 20;
 #endif
-constexpr int kRunningWords = (kStrata ? sizeof(Bound) / 4 + 2 * kMissing : 0) + (kFolds ? 2 + (OWN > 0) : 0);
-constexpr int kTermWords = kByColumn && !kFolds && BOUND >= 2 ? 3 : 0;
+constexpr int kRunningWords = (kStrata ? sizeof(Bound) / 4 + 2 * kMissing : 0) + (kFolds ? 2 + (MAIN_EFFECT > 0) : 0);
+constexpr int kTermWords = kByResample && !kFolds && BOUND >= 2 ? 3 : 0;
 constexpr int kEntryWords = (1 + kSubtracts) * kQuantities * kPlanes * kPlanes + kRunningWords + kTermWords;
 // A WIDE tile of 96 anchors may end 64 past the right operand, for which the host leaves room.
 constexpr int kGroups = WIDE && TENSOR_CORES        ? 6
@@ -119,14 +119,14 @@ using Tables = StratumTables<kGroups>;
 using Counter = Tables::Counter;
 
 INLINE float threshold(const Arguments& a, const Place& place, int which, int entry) {
-  return kByColumn ? item_value(a.thresholds + (which * a.right_rows + place.item), entry)
+  return kByResample ? item_value(a.thresholds + (which * a.right_rows + place.item), entry)
                    : a.thresholds[which];
 }
 
 INLINE float lost_squares(const Arguments& a, const Place& place, int entry) {
   if (!kContinuous || !kMissing) return 0.0f;
   const int partner = place.partner + partner_offset(entry);
-  if (!kByColumn)
+  if (!kByResample)
     return a.prefix_loss + a.partner_losses[partner] + item_value(a.anchor_losses + place.item, entry);
   return item_value(a.partner_losses + (partner * a.right_rows + place.item), entry) +
          item_value(a.anchor_losses + (place.job * a.right_rows + place.item), entry);
@@ -196,12 +196,12 @@ INLINE void bound_tile(const Arguments& a, const Place& place, Counter& counter,
 INLINE void keep(const Arguments& a, const Place& place, int entry, float bound) {
   const int item = place.item + item_offset(entry);
   const int partner = a.first_partner + place.partner + partner_offset(entry);
-  const int anchor = a.first_anchor + (kByColumn ? place.job : item) * a.anchor_step;
+  const int anchor = a.first_anchor + (kByResample ? place.job : item) * a.anchor_step;
   if (item < a.item_start || item >= a.item_stop) return;
   if (partner <= anchor || partner < a.partner_start || partner >= a.partner_stop) return;
   const u32 slot = atomicAdd(a.n_found, 1);
   if (slot < a.capacity)
-    a.survivors[slot] = {anchor, partner, a.first_column + (kByColumn ? item : 0), bound};
+    a.survivors[slot] = {anchor, partner, a.first_resample + (kByResample ? item : 0), bound};
 }
 
 INLINE void keep_survivors(const Arguments& a, const Place& place, const float (&bounds)[kEntries]) {
@@ -215,19 +215,19 @@ INLINE void keep_survivors(const Arguments& a, const Place& place, const float (
     if (!(bounds[entry] < threshold(a, place, 0, entry))) keep(a, place, entry, bounds[entry]);
 }
 
-// With BY_COLUMN, two small blocks share a multiprocessor, so that one screens while the other counts.
-extern "C" __global__ void __launch_bounds__(Counter::kThreads, kByColumn ? 2 : 1) screen(const Arguments a) {
+// With BY_RESAMPLE, two small blocks share a multiprocessor, so that one screens while the other counts.
+extern "C" __global__ void __launch_bounds__(Counter::kThreads, kByResample ? 2 : 1) screen(const Arguments a) {
   // Blocks that run together share a few jobs and a few partners, and so find their operands in L2.
   const int job = blockIdx.z * gridDim.x + blockIdx.x, first_partner = blockIdx.y * kBlockPartners;
   const int last_partner = a.first_partner + first_partner + kBlockPartners - 1;
   const int n_earlier_anchors = (last_partner - a.first_anchor + a.anchor_step - 1) / a.anchor_step;
-  const int first_item = kByColumn ? 0 : job * a.job_items;
+  const int first_item = kByResample ? 0 : job * a.job_items;
   const int end_item =
-      min(first_item + a.job_items, kByColumn ? a.item_stop : min(a.item_stop, n_earlier_anchors));
-  if (job >= a.n_jobs || first_item >= end_item || (kByColumn && job >= n_earlier_anchors)) return;
+      min(first_item + a.job_items, kByResample ? a.item_stop : min(a.item_stop, n_earlier_anchors));
+  if (job >= a.n_jobs || first_item >= end_item || (kByResample && job >= n_earlier_anchors)) return;
 
   const int n_tiles = (end_item - first_item + Counter::kTileItems - 1) / Counter::kTileItems;
-  const int* run_starts = a.run_starts + (kByColumn ? job * a.job_runs : 0);
+  const int* run_starts = a.run_starts + (kByResample ? job * a.job_runs : 0);
   Counter counter({a.left, a.right, a.left_rows, a.right_rows, a.left_steps, run_starts}, first_partner,
                   first_item, n_tiles, a.job_runs);
   Place place = {job, first_partner + Counter::warp_partner() + Counter::lane() / 4,

@@ -6,9 +6,9 @@
 constexpr int kPlanes = 2 + kMissing;
 
 // The quantities are a cell's `n` and `s`, or its controls and cases where that means fewer samples. If every
-// column has the same cell sizes, they come from the left operand's sums, and only `s` is counted.
-constexpr bool kCountsControls = !kByColumn && !kContinuous;
-constexpr bool kFixedSizes = kByColumn && !kFolds && !kWeighted;
+// resample has the same cell sizes, they come from the left operand's sums, and only `s` is counted.
+constexpr bool kCountsControls = !kByResample && !kContinuous;
+constexpr bool kFixedSizes = kByResample && !kFolds && !kWeighted;
 constexpr int kQuantities = kFixedSizes ? 1 : 2;
 
 // A thread's first entry, counted from the start of each operand.
@@ -65,7 +65,7 @@ struct Square {
 template <int kGroups>
 class StratumTables {
  public:
-  using Counter = Product<kPlanes, kByColumn ? 1 : kPlanes, kGroups, kByColumn ? 1 : 2, !kByColumn>;
+  using Counter = Product<kPlanes, kByResample ? 1 : kPlanes, kGroups, kByResample ? 1 : 2, !kByResample>;
   using Counts = typename Counter::Counts[kQuantities][kPlanes];  // [quantity][anchor's plane]
 
   INLINE StratumTables(const Arguments& a, const Place& place, int set, int stratum, int n_strata,
@@ -80,7 +80,7 @@ class StratumTables {
     for (int quantity = 0; quantity < kQuantities; ++quantity) {
       const bool has_digits = kWeighted || (kContinuous && quantity == kQuantities - 1);
 #pragma unroll
-      for (int plane = 0; plane < (kByColumn ? kPlanes : 1); ++plane)
+      for (int plane = 0; plane < (kByResample ? kPlanes : 1); ++plane)
         counter.count(counts_[quantity] + plane, has_digits ? a.n_digits : 1);
     }
   }
@@ -90,7 +90,7 @@ class StratumTables {
     for_each_fragment([&](int quantity, int i, int j, int group) {
       const uint4* first = reinterpret_cast<const uint4*>(a.pair_counts) +
                            margin_index<kPlanes>(place.partner, quantity, kQuantities, first_row(place.item),
-                                                 a.pair_columns, Counter::lane());
+                                                 a.pair_resamples, Counter::lane());
       const uint4 four = load_vector(first + 32 * ((group * kPlanes + i) * kPlanes + j));
       u32(&to)[4] = pairs[quantity][i][j][group];
       to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
@@ -146,7 +146,7 @@ class StratumTables {
   INLINE u32 counted(int quantity, int entry, int i, int j) const {
     if (i && j) return counts_[quantity][i - 1][j - 1][entry / 4][entry % 4];
     const int slice = first_slice_ + quantity;
-    if (!kByColumn) {
+    if (!kByResample) {
       if (j) return partner_sum(a_.left_sums, slice, a_.left_rows, entry, j - 1);
       if (!i) return a_.totals[slice];
       const u32* sums = a_.right_sums + (slice * a_.right_rows + first_row(place_.item));
@@ -160,7 +160,7 @@ class StratumTables {
       return entry % 4 == 0 ? four.x : entry % 4 == 1 ? four.y : entry % 4 == 2 ? four.z : four.w;
     }
     const int pass = (place_.job * n_slices_ + slice) * kPlanes + i - 1;
-    const u32* sums = i ? a_.right_sums + pass * a_.right_rows : a_.column_totals + slice * a_.right_rows;
+    const u32* sums = i ? a_.right_sums + pass * a_.right_rows : a_.resample_totals + slice * a_.right_rows;
     return item_value(sums + place_.item, entry);
   }
 

@@ -4,9 +4,9 @@
 
 struct Arguments {
   const u32* genotypes;     // [SNP][low bit, high bit][word]
-  const u32* classes;       // [column][class][word]
+  const u32* classes;       // [resample][class][word]
   const int* combinations;  // [entry][ORDER]
-  const int* columns;       // [entry]
+  const int* resamples;       // [entry]
   int* counts;              // [entry][class][cell]
   int n_entries;
   int n_classes;
@@ -28,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(128) tabulate(const Arguments a) {
   const int entry = table / a.n_classes, n_vectors = a.n_words / 4;
   if (entry >= a.n_entries) return;
   const uint4* members = reinterpret_cast<const uint4*>(a.classes) +
-                         ((long long)a.columns[entry] * a.n_classes + table % a.n_classes) * n_vectors;
+                         ((long long)a.resamples[entry] * a.n_classes + table % a.n_classes) * n_vectors;
   const uint4* snps[ORDER];
   int levels[ORDER];
 #pragma unroll

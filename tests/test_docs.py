@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 import gpumdr
 from gpumdr.cli.app import app
-from gpumdr.options import ScanOptions
-from gpumdr.parsing import public_name
+from gpumdr.options.parsing import public_name
+from gpumdr.options.scan import ScanOptions
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"

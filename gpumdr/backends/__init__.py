@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from typing import TYPE_CHECKING
 
-from gpumdr.errors import BackendError
+from gpumdr.errors import BackendError, NoDriverError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,6 +28,8 @@ def open_backends(
     for candidate in preferred:
         try:
             return _open(candidate, devices, genotypes, scan_order)
+        except NoDriverError:
+            pass  # a machine without an NVIDIA GPU, where there is nothing to put right
         except BackendError as error:
             _log.info("Not using the %s backend. %s", candidate, error)
     return _open(last, devices, genotypes, scan_order)

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.recount import recount
-from gpumdr.backends.traits import TraitBatch
-from gpumdr.methods.base import Screen, Tables
 from gpumdr.study.genotypes import Genotypes
+from gpumdr.tables.coding import Coding, Tables
+from gpumdr.tables.screens import Screen
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.permutations import Permutations
+
+Traits = TypeVar("Traits")
+"""A batch of resamples, each the trait as observed or under one permutation, in a backend's own form."""
 
 NO_SNP = -1
 """The anchor of an order-1 tile: a SNP with every sample at level 0."""
 
 
 class Tile(NamedTuple):
-    """The entries (prefix + (anchor, partner), column) for which the anchor comes before the partner.
+    """The entries (prefix + (anchor, partner), resample) for which the anchor comes before the partner.
 
-    SNPs are positions in the scan order. The prefix's cells split the samples into strata, and within each
+    SNPs are positions in the scan order. The prefix's cells split the samples, and within each
     the job is a pair scan, so one kernel serves every order.
     """
 
@@ -29,8 +34,8 @@ class Tile(NamedTuple):
     anchors: range
     """A shard's anchors have a step above 1."""
     partners: range
-    columns: range
-    """Of the `TraitBatch`."""
+    resamples: range
+    """Of the batch."""
 
     @property
     def partners_per_anchor(self) -> NDArray[np.int64]:
@@ -39,7 +44,7 @@ class Tile(NamedTuple):
 
     @property
     def n_entries(self) -> int:
-        return int(self.partners_per_anchor.sum()) * len(self.columns)
+        return int(self.partners_per_anchor.sum()) * len(self.resamples)
 
 
 class Survivors(NamedTuple):
@@ -47,25 +52,23 @@ class Survivors(NamedTuple):
 
     anchor: NDArray[np.int32]
     partner: NDArray[np.int32]
-    column: NDArray[np.int32]
+    resample: NDArray[np.int32]
     bound: NDArray[np.float32]
     """At least the mean bound over training sets; infinite for an entry that reached one set's threshold."""
 
     @classmethod
     def empty(cls, size: int = 0) -> Survivors:
-        anchor, partner, column = np.empty((3, size), np.int32)
-        return cls(anchor, partner, column, np.empty(size, np.float32))
+        anchor, partner, resample = np.empty((3, size), np.int32)
+        return cls(anchor, partner, resample, np.empty(size, np.float32))
 
     def take(self, chosen: slice | NDArray) -> Survivors:
-        return Survivors(self.anchor[chosen], self.partner[chosen], self.column[chosen], self.bound[chosen])
+        return Survivors(self.anchor[chosen], self.partner[chosen], self.resample[chosen], self.bound[chosen])
 
 
-class Backend(ABC):
+class Backend(ABC, Generic[Traits]):
     """Holds one study's genotypes. Several threads call it at once."""
 
     name: ClassVar[str]
-    tile_work: ClassVar[float]
-    """Entries x samples of a binary pair scan that take roughly a tenth of a second. It sizes the tiles."""
 
     def __init__(self, genotypes: Genotypes, scan_order: NDArray[np.int32]) -> None:
         """`scan_order[position]` is a row of `genotypes`. Sparser SNPs tend to come first."""
@@ -73,15 +76,27 @@ class Backend(ABC):
         self.scan_order = scan_order
 
     @abstractmethod
+    def encode(self, coding: Coding, permutations: Permutations, batch: range | None) -> Traits:
+        """These permutations of the trait, or for None the observed trait. Backends of one kind share the result."""
+
+    @abstractmethod
+    def bytes_per_permutation(self, coding: Coding) -> int:
+        """The host memory that `encode` takes."""
+
+    @abstractmethod
+    def tile_entries(self, coding: Coding, order: int) -> float:
+        """The entries that it screens in roughly a tenth of a second."""
+
+    @abstractmethod
     def screen(
-        self, screen: Screen, traits: TraitBatch, tile: Tile, thresholds: NDArray[np.float32], capacity: int
+        self, screen: Screen, traits: Traits, tile: Tile, thresholds: NDArray[np.float32], capacity: int
     ) -> Survivors | None:
         """The entries whose bound reaches a threshold, or None if there are more than `capacity`.
 
-        `thresholds` is [column of the batch, 1 + coding.n_held_out]: for the mean bound, then for each
+        `thresholds` is [resample of the batch, 1 + coding.n_held_out]: for the mean bound, then for each
         training set's. They may be infinite. Rounding may keep extra entries, but never drops one.
         """
 
-    def tabulate(self, traits: TraitBatch, combinations: NDArray[np.int32], columns: NDArray[np.int32]) -> Tables:
-        """The exact tables of [entry, order] rows of `genotypes`, each under its own column of `traits`."""
-        return recount(self.genotypes, traits, combinations, columns)
+    @abstractmethod
+    def tabulate(self, traits: Traits, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:
+        """The exact tables of [entry, order] rows of `genotypes`, each under its own resample of `traits`."""

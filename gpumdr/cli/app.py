@@ -6,9 +6,9 @@ import sys
 from typing import Annotated
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from gpumdr import __version__
-from gpumdr.cli.common import stderr, stdout
+from gpumdr.cli.common import WithPlainSwitches, stderr, stdout
 from gpumdr.cli.doctor import doctor
 from gpumdr.cli.power import power
 from gpumdr.cli.replicate import replicate
@@ -16,8 +16,18 @@ from gpumdr.cli.report import report
 from gpumdr.cli.scan import merge, scan
 from gpumdr.cli.simulate import simulate
 from gpumdr.errors import BackendError, InputError
+from gpumdr.version import __version__
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class _Command(WithPlainSwitches, TyperCommand):
+    pass
+
+
+class _Group(WithPlainSwitches, TyperGroup):
+    pass
+
+
+app = typer.Typer(cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 def _print_version(wanted: bool) -> None:
@@ -33,13 +43,8 @@ def gpumdr(
     """Screen SNP pairs and triples for epistasis, with p-values corrected for the whole search."""
 
 
-app.command()(scan)
-app.command()(merge)
-app.command()(report)
-app.command()(replicate)
-app.command()(simulate)
-app.command()(power)
-app.command()(doctor)
+for command in (scan, merge, report, replicate, simulate, power, doctor):
+    app.command(cls=_Command)(command)
 
 
 class _Notes(logging.Handler):

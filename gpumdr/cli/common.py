@@ -10,13 +10,27 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
-from gpumdr import parsing
+from gpumdr.options import parsing
+from gpumdr.options.common import PANELS
 
 # Without markup, a SNP named `[bold]` prints as that text.
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 Command = Callable[..., None]
+
+_PANEL_ORDER = {panel: place for place, panel in enumerate(PANELS)}
+
+
+class WithPlainSwitches:
+    """Typer would show a type after each switch in `--help`, as if it took a value."""
+
+    def get_params(self, context: Any) -> list[Any]:
+        parameters = super().get_params(context)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
 
 
 def _parameter(field: dataclasses.Field[Any]) -> inspect.Parameter:
@@ -47,6 +61,7 @@ def with_options(options: type, only: Collection[str] | None = None) -> Callable
         signature = inspect.signature(command, eval_str=True)
         own = [p for p in signature.parameters.values() if p.kind is not inspect.Parameter.VAR_KEYWORD]
         fields = [field for field in dataclasses.fields(options) if only is None or field.name in only]
+        fields.sort(key=lambda field: _PANEL_ORDER.get(field.metadata["panel"], 0))
         parameters = own + [_parameter(field) for field in fields]
         command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -3,8 +3,9 @@
 import platform
 from importlib.util import find_spec
 
-import gpumdr
 from gpumdr.cli.common import stdout
+from gpumdr.errors import BackendError
+from gpumdr.version import __version__
 
 _EXTRAS = {"vcf": ("cyvcf2", "VCF and BCF input"), "dask": ("distributed", "--scheduler")}
 
@@ -16,7 +17,7 @@ def doctor() -> None:
     from gpumdr.resources import MIB, available_cores, available_memory
 
     lines = [
-        f"gpumdr {gpumdr.__version__}, Python {platform.python_version()}, {platform.machine()}",
+        f"gpumdr {__version__}, Python {platform.python_version()}, {platform.machine()}",
         f"Cores: {available_cores()}. Memory: {available_memory() // MIB:,} MiB.",
     ]
     working = []
@@ -24,7 +25,7 @@ def doctor() -> None:
         try:
             lines.append(f"{name}: works. {check_backend(name)}".strip())
             working.append(name)
-        except gpumdr.BackendError as error:
+        except BackendError as error:
             lines.append(f"{name}: not available. {error}")
     for extra, (module, use) in _EXTRAS.items():
         missing = f'not installed. In the gpumdr folder, run: pip install ".[{extra}]"'

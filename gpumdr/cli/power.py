@@ -7,9 +7,8 @@ import typer
 from rich import box
 from rich.table import Table
 
-import gpumdr
 from gpumdr.cli.common import stdout, with_options
-from gpumdr.simulation.power_options import ON_COMMAND_LINE, PowerOptions
+from gpumdr.options.power import ON_COMMAND_LINE, PowerOptions
 
 _SHOWN = {
     "power_1": "power 1",
@@ -28,7 +27,10 @@ def power(
     **options: Any,
 ) -> None:
     """Compare methods on replicate simulated studies: power, robustness, errors and time."""
-    for scenario, rows in gpumdr.power(config, **options).table.groupby("scenario", sort=False):
+    from gpumdr.simulation.power import run_power_study
+
+    result = run_power_study(PowerOptions.parse(config, **options), config)
+    for scenario, rows in result.table.groupby("scenario", sort=False):
         names = ["method", *(["noise"] if rows["noise"].nunique() > 1 else [])]
         numbers = [column for column in _SHOWN if column in rows and rows[column].notna().any()]
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)

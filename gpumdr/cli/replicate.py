@@ -6,10 +6,9 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-import gpumdr
 from gpumdr.cli.common import stderr, stdout, with_options
-from gpumdr.parsing import build
-from gpumdr.results.replication_options import ReplicateOptions
+from gpumdr.errors import InputError
+from gpumdr.options.replication import ReplicateOptions
 
 SHOWN = 20
 ALIGNMENTS = {
@@ -29,13 +28,15 @@ def replicate(
     prefix: Annotated[str, typer.Argument(help="The --out prefix of a finished scan.", metavar="PREFIX")],
     source: Annotated[str, typer.Argument(help="The second study, in any format of `scan`.", metavar="INPUT")],
     config: Annotated[Path | None, typer.Option(help="TOML file of these options.", metavar="PATH")] = None,
-    **options: Any,
+    **given: Any,
 ) -> None:
     """Test a result's models in a second study, with their cell labels frozen."""
-    out = build(ReplicateOptions, config, options).out
-    if out is None:
-        raise gpumdr.InputError("Say where to write the replication, with --out PREFIX.")
-    replication = gpumdr.replicate(prefix, source, config=config, **options)
+    options = ReplicateOptions.parse(config, **given)
+    if (out := options.out) is None:
+        raise InputError("Say where to write the replication, with --out PREFIX.")
+    from gpumdr.confirm.replication import replicate
+
+    replication = replicate(prefix, source, options)
     models, summary = replication.models, replication.summary
     for status, words in ALIGNMENTS.items():
         if names := summary["alignment"].get(status):

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-import gpumdr
 from gpumdr.cli.common import stdout
 
 
@@ -21,7 +20,9 @@ def report(
     force: Annotated[bool, typer.Option("--force", help="Replace a page that is not a report.")] = False,
 ) -> None:
     """Explain a result in one HTML page that works offline."""
-    page = gpumdr.report(prefix, out, figures=figures or (), models=models, force=force)
+    from gpumdr.reporting.html import write_report
+
+    page = write_report(prefix, out, figures=figures or (), models=models, force=force)
     stdout.print(f"Wrote {page}", soft_wrap=True)
     if figures:
         stdout.print(f"Wrote the figures in {page.with_suffix('.figures')}", soft_wrap=True)

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-import gpumdr
 from gpumdr.cli.common import stdout, with_options
 from gpumdr.cli.progress import ProgressDisplay
 from gpumdr.cli.summary import print_estimate, print_result
-from gpumdr.options import ScanOptions
+from gpumdr.errors import InputError
+from gpumdr.options.scan import ScanOptions
 
 _INPUT = "A PLINK prefix; a .bed, .pgen, .vcf(.gz) or .bcf file; or a text table with a sample in each row."
 
@@ -23,14 +23,17 @@ def scan(
     """Test every pair or triple of SNPs against a trait. After an interruption, the same command resumes."""
     options = ScanOptions.parse(config, **given)
     if options.out is None and not options.dry_run:
-        raise gpumdr.InputError("Say where to write the result, with --out PREFIX.")
+        raise InputError("Say where to write the result, with --out PREFIX.")
+    from gpumdr.engine.estimate import Estimate
+    from gpumdr.pipeline.scan import scan
+
     with ProgressDisplay() as progress:
-        outcome = gpumdr.scan(input, config=config, progress=progress, **given)
-    if options.dry_run or options.out is None:
+        outcome = scan(input, options, progress)
+    if isinstance(outcome, Estimate):
         print_estimate(outcome)
-    elif options.shard:
+    elif isinstance(outcome, Path):
         stdout.print(f"Wrote {outcome}. Once all shards have finished, join them with `gpumdr merge`.", soft_wrap=True)
-    else:
+    elif options.out:
         print_result(outcome, options.out)
 
 
@@ -40,4 +43,6 @@ def merge(
     force: Annotated[bool, typer.Option("--force", help="Replace a finished result at the prefix.")] = False,
 ) -> None:
     """Join the shards of one scan."""
-    print_result(gpumdr.merge(prefixes, out=out, force=force), Path(out))
+    from gpumdr.pipeline.merge import merge
+
+    print_result(merge(prefixes, out, force), Path(out))

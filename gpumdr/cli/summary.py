@@ -15,7 +15,7 @@ from gpumdr.cli.progress import duration
 
 if TYPE_CHECKING:
     from gpumdr.engine.estimate import Estimate
-    from gpumdr.results.result import Result
+    from gpumdr.results.tables import ResultTables
 
 _UNWRAPPED = Console(width=10_000)
 _ROWS = 10
@@ -27,7 +27,7 @@ def _line(text: str) -> None:
     stdout.print(text, soft_wrap=True)
 
 
-def _top_models(result: Result, order: int, extras: tuple[str, ...]) -> Table:
+def _top_models(result: ResultTables, order: int, extras: tuple[str, ...]) -> Table:
     models = result.models_of(order).head(_ROWS)
     snps = [f"snp{place + 1}" for place in range(order)]
     tested = ["p_adjusted", "verdict"] if result.summary["permutations"] else []
@@ -44,7 +44,7 @@ def _top_models(result: Result, order: int, extras: tuple[str, ...]) -> Table:
     return table
 
 
-def print_result(result: Result, out: Path) -> None:
+def print_result(result: ResultTables, out: Path) -> None:
     summary = result.summary
     for order in result.orders:
         facts, threshold = summary["orders"][str(order)], result.for_order("threshold", order)

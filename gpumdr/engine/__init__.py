@@ -1,1 +1,1 @@
-"""Tiles, scheduling, top models, permutations, corrections, searches and shards."""
+"""Run a job: tiles, the scheduler, pools of workers, collectors and checkpoints. Start at `scheduler.py`."""

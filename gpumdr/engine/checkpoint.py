@@ -1,48 +1,37 @@
-"""One run's checkpoint: what it may resume from, and where it saves."""
+"""One run's checkpoint: what it resumes from, and where it saves."""
 
 from __future__ import annotations
 
-import logging
 import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from gpumdr.arrays import Saved
 from gpumdr.engine import storage
 from gpumdr.engine.job import Job
-from gpumdr.engine.parts import Part
+from gpumdr.engine.state import ScanState
 from gpumdr.engine.storage import Stored
-from gpumdr.errors import InputError
 
 
 class Checkpoint:
-    def __init__(self, file: Path, job: Job, run: dict[str, Any]) -> None:
-        """`run` is stored with the parts. A file of another scan is never used, and replaced only by --force."""
-        self.file, self.run = file, run
-        self._identity, self._shard = storage.identity_of(job), job.options.shard or (1, 1)
+    def __init__(self, file: Path, job: Job, stored: Stored) -> None:
+        """`stored` is what the file held, or a run without states. Its `run` may be updated between saves."""
+        self.file, self.stored, self._job = file, stored, job
+        self.earlier_seconds: float = stored.run["seconds"]
         self._started = time.perf_counter()
-        self.resumed: Stored | None = None
-        try:
-            self.resumed = self._matching() if file.exists() else None
-        except InputError:
-            if not job.options.force:
-                raise
-        if self.resumed:
-            state = "has finished" if self.resumed.finished else "goes on"
-            logging.getLogger("gpumdr").info("Resuming from %s: the scan %s.", file, state)
 
-    def _matching(self) -> Stored:
-        stored = storage.read(self.file)
-        if different := storage.differences(self._identity, stored.identity):
-            raise InputError(
-                f"{self.file} holds the work of another scan, which differs in {different}. Run that scan's "
-                "command to finish it, choose another --out, or add --force to discard it."
-            )
-        return stored
+    def states(self) -> dict[int, ScanState]:
+        return {order: ScanState.restore(saved, self._job) for order, saved in self.stored.states.items()}
 
-    @property
-    def earlier_seconds(self) -> float:
-        return self.resumed.run["seconds"] if self.resumed else 0.0
+    def save(self, states: dict[int, ScanState]) -> None:
+        self.stored = replace(
+            self.stored,
+            run=self.stored.run | {"seconds": self.earlier_seconds + time.perf_counter() - self._started},
+            states={order: state.saved(self._job) for order, state in states.items()},
+        )
+        storage.write(self.file, self.stored)
 
-    def save(self, parts: dict[int, Part]) -> None:
-        run = self.run | {"seconds": self.earlier_seconds + time.perf_counter() - self._started}
-        storage.write(self.file, Stored(self._identity, self._shard, run, parts))
+    def attach(self, name: str, saved: Saved) -> None:
+        """Save a later stage's work with the scan's."""
+        self.stored.attachments[name] = saved
+        storage.write(self.file, self.stored)

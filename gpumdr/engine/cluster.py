@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import logging
 import threading
 import uuid
@@ -10,10 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from gpumdr.backends import open_backends
 from gpumdr.engine.job import Job
-from gpumdr.engine.pools import Pool
-from gpumdr.engine.worker import Worker
+from gpumdr.engine.pools import Pool, open_worker
+from gpumdr.engine.worker import Capacity, Worker
 from gpumdr.errors import BackendError, InputError
 
 try:
@@ -37,10 +35,7 @@ class _JobPlugin(distributed.WorkerPlugin):
         """On first use, and so in a task's thread: the worker's event loop must not wait for a compiler."""
         with _opening:
             if self.worker is None:
-                job, options = self.job, self.job.options
-                self.worker = Worker(
-                    job, open_backends(options.backend, options.devices, job.genotypes, job.scan_order)
-                )
+                self.worker = open_worker(self.job)
             return self.worker
 
 
@@ -68,15 +63,13 @@ def cluster_pool(job: Job, address: str) -> Iterator[Pool]:
         if not client.nthreads():
             logging.getLogger("gpumdr").info("Waiting for a worker. Start one with `dask worker %s`.", address)
             client.wait_for_workers(1)
-        # Workers need neither the user's own arrays nor the paths.
-        options = dataclasses.replace(job.options, pheno=None, covar=None)
-        client.register_plugin(_JobPlugin(dataclasses.replace(job, options=options)), name=name)
+        client.register_plugin(_JobPlugin(job), name=name)
         try:
             probes = [
                 client.submit(
                     _call,
                     name,
-                    Worker.hardware,
+                    Worker.capacity,
                     tuple,
                     workers=[worker],
                     allow_other_workers=True,
@@ -84,12 +77,13 @@ def cluster_pool(job: Job, address: str) -> Iterator[Pool]:
                 )
                 for worker in client.nthreads() or [address]
             ]
-            names, tile_works = zip(*client.gather(probes), strict=True)
-            backend = "+".join(sorted(set(names)))
+            capacities: list[Capacity] = client.gather(probes)
+            backend = "+".join(sorted({each.backend for each in capacities}))
+            entries = {k: _TILE_FACTOR * min(each.tile_entries[k] for each in capacities) for k in job.orders}
             yield Pool(
                 backend,
                 f"{backend} backend on the Dask cluster at {address} (workers now: {len(probes)})",
-                _TILE_FACTOR * min(tile_works),
+                Capacity(backend, entries, max(each.bytes_per_permutation for each in capacities)),
                 lambda: max(1, sum(client.nthreads().values())),
                 submit,
             )

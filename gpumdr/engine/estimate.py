@@ -11,12 +11,11 @@ from itertools import islice
 import numpy as np
 
 from gpumdr.backends.protocol import NO_SNP, Tile
-from gpumdr.engine.approximations import gamma_scorings
+from gpumdr.engine.collectors import Collector
 from gpumdr.engine.job import Job
 from gpumdr.engine.pools import Pool
-from gpumdr.engine.search import evaluations_for
-from gpumdr.engine.tallies import Ranking, Staircase, Steps, Tally, Top
 from gpumdr.engine.tiles import Shape, choose_shape
+from gpumdr.engine.top import TopModels
 from gpumdr.engine.worker import Worker
 from gpumdr.resources import available_cores
 
@@ -38,26 +37,22 @@ class Estimate:
     memory_mib: int
 
 
-def n_to_score(job: Job, order: int) -> int:
-    total = job.n_combinations(order)
-    return total if job.exhaustive else min(total, evaluations_for(job.genotypes.n_snps, job.options))
-
-
-def scan_seconds(job: Job, pool: Pool, batch_size: int) -> float:
+def scan_seconds(job: Job, pool: Pool, batch_size: int, n_rescored: dict[int, float]) -> float:
+    """`n_rescored` is, by order, the entries that the correction scores after the scan, on one thread."""
     n_threads = min(pool.n_threads(), available_cores()) if pool.worker else pool.n_threads()
     # The probe runs one thread alone, and a GPU does not count faster for more of them.
     n_counting = len(pool.worker.backends) if pool.worker and pool.backend == "cuda" else n_threads
     seconds = 0.0
-    for order in job.options.order:
-        probe = pool.submit(_probe, order, batch_size, pool.tile_work, n_threads)
+    for order in job.orders:
+        probe = pool.submit(_probe, order, batch_size, pool.capacity.tile_entries[order], n_threads)
         counting, scoring, serial = probe.result()
         seconds += counting / n_counting + scoring / n_threads + serial
-        if job.options.correction in ("gamma", "fixed") and not job.options.shard:
-            seconds += pool.submit(_correction_seconds, order).result()
+        if n_rescored[order] and not job.hardware.shard:
+            seconds += n_rescored[order] * pool.submit(_entry_seconds, order).result()
     return seconds
 
 
-def _probe(worker: Worker, order: int, batch_size: int, tile_work: float, n_threads: int) -> tuple[float, ...]:
+def _probe(worker: Worker, order: int, batch_size: int, tile_entries: float, n_threads: int) -> tuple[float, ...]:
     """One order's seconds of counting, of scoring, and of work that threads do not share."""
     job, n_shards = worker.job, worker.job.shard[1]
     n_permutations, n_combinations = job.n_scanned_permutations, job.n_combinations(order) / n_shards
@@ -68,32 +63,28 @@ def _probe(worker: Worker, order: int, batch_size: int, tile_work: float, n_thre
         once = time.perf_counter() - started
         return 0, once * n_permutations / n_shards, once
 
-    def pass_seconds(tally: Tally, n_columns: int, n_kept: int) -> np.ndarray:
-        shape = choose_shape(job, order, n_columns, tile_work, n_threads)
-        return _column_seconds(worker, _sample_tiles(job, order, shape), tally, n_combinations, n_kept)
+    def pass_seconds(collector: Collector, n_resamples: int, n_kept: int) -> np.ndarray:
+        shape = choose_shape(job, order, n_resamples, tile_entries, n_threads)
+        return _resample_seconds(worker, _sample_tiles(job, order, shape), collector, n_combinations, n_kept)
 
-    top = Top.empty(order, job.top_sizes)
-    seconds, serial = pass_seconds(top, 1, job.options.top), 0.0
-    if n_permutations:
+    top = TopModels.empty(order, job.top_sizes)
+    seconds, serial = pass_seconds(top, 1, job.top_sizes[0]), 0.0
+    if n_permutations and job.collector:
         batch = range(min(batch_size, n_permutations))
         worker.traits(range(1))
         started = time.perf_counter()
         worker.traits(batch)
         serial = (time.perf_counter() - started) * n_permutations / len(batch)
-        stairs = Staircase(Ranking.of(top.combinations), batch, len(top.sizes), Steps.empty())
-        seconds += n_permutations * pass_seconds(stairs, len(batch), 1)
+        seconds += n_permutations * pass_seconds(job.collector.from_arrays(top, batch, {}), len(batch), 1)
     return *seconds, serial
 
 
-def _correction_seconds(worker: Worker, order: int) -> float:
-    """These corrections score every reported model under every permutation, on one thread."""
+def _entry_seconds(worker: Worker, order: int) -> float:
     job, traits = worker.job, worker.traits(None)
     combinations = np.sort(job.scan_order[job.random_positions(order, 5000, np.random.default_rng(0))], axis=1)
     started = time.perf_counter()
     worker.score(traits, combinations, np.zeros(len(combinations), np.int32))
-    each = (time.perf_counter() - started) / max(1, len(combinations))
-    sampled = gamma_scorings(job.permutations.count) if job.options.correction == "gamma" else 0
-    return each * (min(job.options.top, job.n_combinations(order)) * job.permutations.count + sampled)
+    return (time.perf_counter() - started) / max(1, len(combinations))
 
 
 def _sample_tiles(job: Job, order: int, shape: Shape) -> Iterator[Tile]:
@@ -106,24 +97,24 @@ def _sample_tiles(job: Job, order: int, shape: Shape) -> Iterator[Tile]:
             start = leading[-1] - leading[-1] % shape.anchors
             end = min(start + shape.anchors, job.n_leading if order == 2 else partners.stop)
             anchors = range(max(start, leading[-2] + 1 if order > 2 else 0), end)
-        yield Tile(tuple(leading[:-1]), anchors, partners, range(shape.columns))
+        yield Tile(tuple(leading[:-1]), anchors, partners, range(shape.resamples))
 
 
-def _column_seconds(
-    worker: Worker, sample: Iterator[Tile], tally: Tally, n_combinations: float, n_kept: int
+def _resample_seconds(
+    worker: Worker, sample: Iterator[Tile], collector: Collector, n_combinations: float, n_kept: int
 ) -> np.ndarray:
     """Seconds of counting and of scoring for all combinations under one trait."""
     first = next(sample)
     warm_up = first._replace(anchors=first.anchors[:1], partners=first.partners[-64:])
-    worker.sweep(warm_up, tally)
+    worker.sweep(warm_up, collector)
     before, started, n_done = worker.spent.copy(), time.perf_counter(), 0.0
     for tile in [first, *islice(sample, _MOST_TILES)]:
-        tally = tally.add(worker.sweep(tile, tally))
-        n_done += tile.n_entries / len(tile.columns)
+        collector = collector.add(worker.sweep(tile, collector))
+        n_done += tile.n_entries / len(tile.resamples)
         if time.perf_counter() - started > _PROBE_SECONDS or n_done >= n_combinations:
             break
     counting, scoring, scored = (
-        (worker.spent[name] - before[name]) / len(first.columns) for name in ("counting", "scoring", "scored")
+        (worker.spent[name] - before[name]) / len(first.resamples) for name in ("counting", "scoring", "scored")
     )
     # Floors rise as a pass goes on, so the share that is scored falls, about as a power of the entries seen.
     growth = n_combinations / n_done

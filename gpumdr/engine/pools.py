@@ -1,4 +1,4 @@
-"""Where a job's units run: this machine's threads, or a Dask cluster."""
+"""Where a job's units run: the interface, and this machine's threads. `cluster.py` has the other kind."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from gpumdr.backends import open_backends
 from gpumdr.engine.job import Job
-from gpumdr.engine.worker import Worker
-from gpumdr.study.ledger import counted
+from gpumdr.engine.worker import Capacity, Worker
+from gpumdr.words import counted
 
 _THREADS_PER_GPU = 4
 """One keeps the card busy while the others score. More would only compete for the interpreter."""
@@ -25,7 +25,7 @@ class Pending(Protocol):
 class Pool(NamedTuple):
     backend: str
     description: str
-    tile_work: float
+    capacity: Capacity
     n_threads: Callable[[], int]
     """A cluster's may change during a run."""
     submit: Callable[..., Pending]
@@ -34,18 +34,8 @@ class Pool(NamedTuple):
     """If it is in this process."""
 
 
-@contextmanager
-def open_pool(job: Job, n_threads: int) -> Iterator[Pool]:
-    options = job.options
-    if options.scheduler:
-        from gpumdr.engine.cluster import cluster_pool
-
-        with cluster_pool(job, options.scheduler) as pool:
-            yield pool
-        return
-    worker = Worker(job, open_backends(options.backend, options.devices, job.genotypes, job.scan_order))
-    with local_pool(worker, n_threads) as pool:
-        yield pool
+def open_worker(job: Job) -> Worker:
+    return Worker(job, open_backends(job.hardware.backend, job.hardware.devices, job.genotypes, job.scan_order))
 
 
 @contextmanager
@@ -64,7 +54,7 @@ def local_pool(worker: Worker, n_threads: int) -> Iterator[Pool]:
         yield Pool(
             backend.name,
             f"{backend.name} backend, {hardware}{counted(n_threads, 'thread')}",
-            backend.tile_work,
+            worker.capacity(),
             lambda: n_threads,
             lambda method, *arguments: executor.submit(method, worker, *arguments),
             worker,

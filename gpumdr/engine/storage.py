@@ -2,59 +2,45 @@
 
 from __future__ import annotations
 
-import dataclasses
-import hashlib
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpumdr import __version__
+from gpumdr.arrays import Saved
 from gpumdr.atomic import replacing
-from gpumdr.engine.job import Job
-from gpumdr.engine.parts import Part
-from gpumdr.engine.tallies import Steps, Top
 from gpumdr.errors import InputError
-from gpumdr.options import METHOD, SEARCH, SIGNIFICANCE, ScanOptions
-from gpumdr.parsing import public_name
+from gpumdr.version import __version__
 
-FORMAT_VERSION = 1
-_COUNTERS = [field.name for field in dataclasses.fields(Part) if field.name not in ("top", "batches")]
-_DECIDING_OPTIONS = [
-    field
-    for field in dataclasses.fields(ScanOptions)
-    if field.metadata["panel"] in (METHOD, SEARCH, SIGNIFICANCE)
-    and field.name not in ("permutations", "permutation_file", "strata", "genes")
-]
-"""The others show in the data."""
+FORMAT_VERSION = 2
+
+_SETTLED_IN_FORMAT_1 = {"null_model": "glm"}
+"""Choices that became options later."""
 
 
-def identity_of(job: Job) -> dict[str, Any]:
-    """What decides a scan's result: the data by content, wherever its files lie, and the options not at default."""
-    permutations, coding = job.permutations, job.method.coding
-    digest = hashlib.sha256(repr(job.genotypes.planes.shape).encode())
-    # Residuals may differ in their last bits between machines.
-    trait = (job.trait - np.median(job.trait)).astype(np.float32)
-    for array in (job.genotypes.planes, trait, coding.classes, permutations.members, permutations.group_ends):
-        digest.update(np.ascontiguousarray(array).data)
-    digest.update(np.sort(job.scan_order[: job.n_leading]).data)
-    for row in () if permutations.given is None else permutations.given:
-        digest.update(row.astype(np.int32).data)
-    if job.options.genes:
-        digest.update(job.options.genes.read_bytes())
-    identity = {
-        "the data": digest.hexdigest(),
-        "--top": job.options.top,
-        "--permutations": permutations.count,
-    }
-    for field in _DECIDING_OPTIONS:
-        if (value := getattr(job.options, field.name)) != field.default:
-            identity[f"--{public_name(field)}"] = value
-    return json.loads(json.dumps(identity))
+@dataclass(frozen=True, eq=False)
+class Stored:
+    identity: dict[str, Any]
+    """What decides the result, by the name under which a message would blame it."""
+    shard: tuple[int, int]
+    """K of N, from 1."""
+    run: dict[str, Any]
+    """The input, options, backend and seconds spent, from which a merge reads the study again."""
+    states: dict[int, Saved]
+    """By order."""
+    attachments: dict[str, Saved] = field(default_factory=dict)
+    """The work of other stages, such as the null model."""
+    settled: dict[str, Any] = field(default_factory=dict)
+    """Options that the run must go on with, where the user leaves them at their defaults."""
+
+    @property
+    def finished(self) -> bool:
+        return all(state.facts["finished"] for state in self.states.values())
 
 
 def differences(first: dict[str, Any], second: dict[str, Any]) -> str:
@@ -62,33 +48,22 @@ def differences(first: dict[str, Any], second: dict[str, Any]) -> str:
     return ", ".join(key for key in first | second if first.get(key) != second.get(key))
 
 
-@dataclass(frozen=True, eq=False)
-class Stored:
-    identity: dict[str, Any]
-    shard: tuple[int, int]
-    """K of N, from 1."""
-    run: dict[str, Any]
-    """The input, options, backend and seconds spent, from which a merge reads the study again."""
-    parts: dict[int, Part]
-
-    @property
-    def finished(self) -> bool:
-        return all(part.finished for part in self.parts.values())
-
-
 def checkpoint_path(prefix: Path, shard: tuple[int, int] | None) -> Path:
     return Path(f"{prefix}.shard-{shard[0]}-of-{shard[1]}.npz" if shard else f"{prefix}.checkpoint.npz")
 
 
 def write(file: Path, stored: Stored) -> None:
-    arrays: dict[str, Any] = {}
-    counters = {}
-    for order, part in stored.parts.items():
-        counters[order] = {name: getattr(part, name) for name in _COUNTERS} | {"sizes": part.top.sizes}
-        named = {"combinations": part.top.combinations, "scores": part.top.scores, **part.steps._asdict()}
-        arrays |= {f"{name}_{order}": array for name, array in named.items()}
-    header = {"format_version": FORMAT_VERSION, "version": __version__, "identity": stored.identity}
-    header |= {"shard": stored.shard, "run": stored.run, "orders": counters}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "version": __version__,
+        **{name: getattr(stored, name) for name in ("identity", "shard", "run", "settled")},
+        "orders": {order: state.facts for order, state in stored.states.items()},
+        "attachments": {name: saved.facts for name, saved in stored.attachments.items()},
+    }
+    owners = [*stored.states.items(), *stored.attachments.items()]
+    arrays: dict[str, Any] = {
+        f"{owner}/{name}": array for owner, saved in owners for name, array in saved.arrays.items()
+    }
     try:
         with replacing(file) as (draft,), draft.open("wb") as output:
             np.savez(output, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
@@ -100,20 +75,38 @@ def write(file: Path, stored: Stored) -> None:
 
 def read(file: Path) -> Stored:
     try:
-        with file.open("rb") as source, np.load(source) as arrays:
-            header = json.loads(arrays["header"].tobytes())
-            newer = header["format_version"] > FORMAT_VERSION
-            parts = {} if newer else {int(k): _part(arrays, k, facts) for k, facts in header["orders"].items()}
+        with file.open("rb") as source, np.load(source) as archive:
+            arrays = dict(archive)
+        header = json.loads(arrays.pop("header").tobytes())
+        if header["format_version"] <= FORMAT_VERSION:
+            return (
+                _stored(*_from_format_1(header, arrays)) if header["format_version"] == 1 else _stored(header, arrays)
+            )
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"{file} is damaged, or is not a gpumdr checkpoint ({error}). Run its scan again with --force."
         ) from None
-    if newer:
-        raise InputError(f"{file} was written by gpumdr {header['version']} in a newer format. Upgrade gpumdr.")
-    return Stored(header["identity"], tuple(header["shard"]), header["run"], parts)
+    raise InputError(f"{file} was written by gpumdr {header['version']} in a newer format. Upgrade gpumdr.")
 
 
-def _part(arrays: Any, order: str, facts: dict[str, Any]) -> Part:
-    top = Top(tuple(facts["sizes"]), arrays[f"combinations_{order}"], arrays[f"scores_{order}"])
-    steps = Steps(*(arrays[f"{name}_{order}"] for name in Steps._fields))
-    return Part(top, (steps,), **{name: facts[name] for name in _COUNTERS})
+def _stored(header: dict[str, Any], arrays: dict[str, NDArray]) -> Stored:
+    def saved(owner: str, facts: dict[str, Any]) -> Saved:
+        start = f"{owner}/"
+        return Saved(facts, {name.removeprefix(start): each for name, each in arrays.items() if name.startswith(start)})
+
+    return Stored(
+        header["identity"],
+        tuple(header["shard"]),
+        header["run"],
+        {int(order): saved(order, facts) for order, facts in header["orders"].items()},
+        {name: saved(name, facts) for name, facts in header["attachments"].items()},
+        header["settled"],
+    )
+
+
+def _from_format_1(header: dict[str, Any], arrays: dict[str, NDArray]) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    """It kept the steps of finished and unfinished batches together. A maximum takes no harm from a repeat."""
+    names = {"combinations": "combinations", "scores": "scores"}
+    names |= {name: f"done.{name}" for name in ("permutations", "ranks", "values")}
+    moved = {f"{order}/{new}": arrays[f"{old}_{order}"] for order in header["orders"] for old, new in names.items()}
+    return header | {"attachments": {}, "settled": _SETTLED_IN_FORMAT_1}, moved

@@ -21,25 +21,25 @@ class Shape(NamedTuple):
 
     anchors: int
     partners: int
-    columns: int
+    resamples: int
 
 
-def choose_shape(job: Job, order: int, n_columns: int, tile_work: float, n_workers: int) -> Shape:
-    coding, n_snps = job.method.coding, job.genotypes.n_snps
+def choose_shape(job: Job, order: int, n_resamples: int, tile_entries: float, n_workers: int) -> Shape:
+    coding, n_snps = job.statistic.coding, job.genotypes.n_snps
     n_cells = 3**order * coding.n_parts
-    entries = tile_work / (job.genotypes.n_samples * max(1, job.n_digits) + 200 * n_cells)
-    if job.method.screen(order) is None:
+    entries = tile_entries
+    if job.statistic.screen(order) is None:
         entries = _UNSCREENED_CELLS / (n_cells + job.genotypes.n_samples / 100)
     # A small job still needs tiles for every worker.
-    entries = min(entries, max(entries / 16, job.n_combinations(order) * n_columns / (8 * n_workers)))
-    columns = min(n_columns, max(16, int(entries / (64 * min(n_snps, 4096)))))
-    columns = -(-n_columns // -(-n_columns // columns))
-    pairs = entries / columns
+    entries = min(entries, max(entries / 16, job.n_combinations(order) * n_resamples / (8 * n_workers)))
+    resamples = min(n_resamples, max(16, int(entries / (64 * min(n_snps, 4096)))))
+    resamples = -(-n_resamples // -(-n_resamples // resamples))
+    pairs = entries / resamples
     partners = _ALIGNMENT * max(4, round((pairs if order == 1 else 8 * math.sqrt(pairs)) / _ALIGNMENT))
-    return Shape(max(16, int(pairs / min(partners, n_snps))), partners, columns)
+    return Shape(max(16, int(pairs / min(partners, n_snps))), partners, resamples)
 
 
-def tiles(job: Job, order: int, n_columns: int, shape: Shape) -> Iterator[Tile]:
+def tiles(job: Job, order: int, n_resamples: int, shape: Shape) -> Iterator[Tile]:
     """The tiles of the job's shard. Common SNPs come first: they score highest, so floors rise early."""
     for prefix, anchors, partners in _rows(job, order):
         for end in range(len(anchors), 0, -shape.anchors):
@@ -47,8 +47,10 @@ def tiles(job: Job, order: int, n_columns: int, shape: Shape) -> Iterator[Tile]:
             first = max(partners.start, strip.start + 1)
             for start in reversed(range(first - first % shape.partners, partners.stop, shape.partners)):
                 some_partners = range(max(start, first), min(start + shape.partners, partners.stop))
-                for column in range(0, n_columns if some_partners else 0, shape.columns):
-                    yield Tile(prefix, strip, some_partners, range(column, min(column + shape.columns, n_columns)))
+                for resample in range(0, n_resamples if some_partners else 0, shape.resamples):
+                    yield Tile(
+                        prefix, strip, some_partners, range(resample, min(resample + shape.resamples, n_resamples))
+                    )
 
 
 def _rows(job: Job, order: int) -> Iterator[tuple[tuple[int, ...], range, range]]:
@@ -68,10 +70,10 @@ def _rows(job: Job, order: int) -> Iterator[tuple[tuple[int, ...], range, range]
 
 
 def halves(tile: Tile) -> list[Tile]:
-    """Split a tile of several entries, keeping its columns together as long as possible."""
+    """Split a tile of several entries, keeping its resamples together as long as possible."""
     partners = range(max(tile.partners.start, tile.anchors.start + 1), tile.partners.stop)
     tile = tile._replace(partners=partners)
-    side = next(side for side in ("anchors", "partners", "columns") if len(getattr(tile, side)) > 1)
+    side = next(side for side in ("anchors", "partners", "resamples") if len(getattr(tile, side)) > 1)
     whole = getattr(tile, side)
     parts = [tile._replace(**{side: half}) for half in (whole[len(whole) // 2 :], whole[: len(whole) // 2])]
     return [part for part in parts if part.n_entries]

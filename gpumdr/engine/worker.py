@@ -7,20 +7,19 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpumdr import streams
+from gpumdr.arrays import Combinations, Floats
 from gpumdr.backends.protocol import NO_SNP, Backend, Survivors, Tile
-from gpumdr.backends.traits import TraitBatch
+from gpumdr.engine.collectors import Collector, Entries
 from gpumdr.engine.job import Job
-from gpumdr.engine.permutations import SEARCH_STREAM
-from gpumdr.engine.tallies import Combinations, Entries, Staircase, Tally
 from gpumdr.engine.tiles import halves
-from gpumdr.methods.base import Floats
 
-CAPACITY = 2**18
+MOST_SURVIVORS = 2**18
 """Survivors of one call to a backend. A tile with more is split."""
 _FIRST_ROUND = 2048
 _VALUES_AT_ONCE = 2**17
@@ -42,6 +41,15 @@ def _lowered(floors: Floats) -> Floats:
     return np.where(floors > 0, floors * (1 - 1e-9), floors * (1 + 1e-9)) - 1e-9
 
 
+class Capacity(NamedTuple):
+    """What the scheduler must know of a backend to size its work."""
+
+    backend: str
+    tile_entries: dict[int, float]
+    """By order."""
+    bytes_per_permutation: int
+
+
 class Worker:
     """Its methods are called from several threads, each of which keeps to one backend."""
 
@@ -49,7 +57,7 @@ class Worker:
         self.job, self.backends = job, backends
         self._turns, self._thread = itertools.cycle(backends), threading.local()
         self._lock = threading.Lock()
-        self._batch: tuple[range | None, TraitBatch] | None = None
+        self._batch: tuple[range | None, Any] | None = None
         self.spent: Counter[str] = Counter()
         """Thread seconds `counting` and `scoring`, and the entries `scored`."""
 
@@ -59,61 +67,55 @@ class Worker:
             self._thread.backend = next(self._turns)
         return self._thread.backend
 
-    def hardware(self) -> tuple[str, float]:
-        """The backend's name, and the work in one of its tiles."""
-        return self.backend.name, self.backend.tile_work
+    def capacity(self) -> Capacity:
+        job, backend = self.job, self.backends[0]
+        coding = job.statistic.coding
+        entries = {order: backend.tile_entries(coding, order) for order in job.orders}
+        return Capacity(backend.name, entries, backend.bytes_per_permutation(coding))
 
-    def traits(self, batch: range | None) -> TraitBatch:
-        """These permutations of the trait, or the observed trait for None. The latest is kept."""
+    def traits(self, batch: range | None) -> Any:
+        """These permutations, or for None the observed trait, as the backend encodes them. The latest is kept."""
         with self._lock:
             if self._batch is None or self._batch[0] != batch:
                 self._batch = None  # frees the old batch before the new one is built
-                self._batch = batch, self._build(batch)
+                self._batch = batch, self._encode(batch)
             return self._batch[1]
 
-    def _build(self, batch: range | None) -> TraitBatch:
-        if batch is None:
-            return TraitBatch.observed(self.job.method.coding)
-        return TraitBatch.build(self.job.method.coding, map(self.job.permutations.__getitem__, batch), len(batch))
+    def _encode(self, batch: range | None) -> Any:
+        return self.backends[0].encode(self.job.statistic.coding, self.job.permutations, batch)
 
-    def score(
-        self,
-        traits: TraitBatch,
-        combinations: Combinations,
-        columns: NDArray[np.int32],
-        floors: Floats | None = None,
-    ) -> Floats:
-        """[entry, score], exact and rounded. An entry below its floor may be given -inf."""
-        coding = traits.coding
-        scores = np.empty((len(columns), 1 + coding.n_held_out))
-        floors = np.full(len(columns), -np.inf) if floors is None else floors
+    def score(self, traits: Any, combinations: Combinations, resamples: NDArray[np.int32]) -> Floats:
+        """[entry, score], exact and rounded."""
+        coding = self.job.statistic.coding
+        scores = np.empty((len(resamples), 1 + coding.n_held_out))
         step = max(64, _VALUES_AT_ONCE // (3 ** combinations.shape[1] * coding.n_classes))
-        for start in range(0, len(columns), step):
+        for start in range(0, len(resamples), step):
             chunk = slice(start, start + step)
-            tables = self.backend.tabulate(traits, combinations[chunk], columns[chunk])
-            scores[chunk] = self.job.method.score(tables, floors[chunk])
-        self._record(scored=len(columns))
+            scores[chunk] = self.job.statistic.score(
+                self.backend.tabulate(traits, combinations[chunk], resamples[chunk])
+            )
+        self._record(scored=len(resamples))
         return rounded(scores)
 
-    def sweep(self, tile: Tile, tally: Tally) -> Entries:
-        """The tile's entries that could change the tally."""
-        traits = self.traits(tally.batch if isinstance(tally, Staircase) else None)
+    def sweep(self, tile: Tile, collector: Collector) -> Entries:
+        """The tile's entries that could change the collector."""
+        traits = self.traits(collector.batch)
         order = 1 if tile.anchors.start == NO_SNP else len(tile.prefix) + 2
-        found = Entries(np.empty((0, order), np.int32), np.empty(0, np.int32), np.empty((0, tally.floors.shape[1])))
+        found = Entries(np.empty((0, order), np.int32), np.empty(0, np.int32), np.empty((0, collector.floors.shape[1])))
         pending, started, counting = [tile], time.perf_counter(), 0.0
         while pending:
             piece = pending.pop()
             counting -= time.perf_counter()
-            survivors = self._screen(traits, order, piece, tally)
+            survivors = self._screen(traits, order, piece, collector)
             counting += time.perf_counter()
             if survivors is None:
                 pending += reversed(halves(piece))
                 continue
             for round_ in _rounds(survivors):
-                new = self._score_survivors(traits, order, piece, round_, tally)
+                new = self._score_survivors(traits, order, piece, round_, collector)
                 if len(new.scores):
-                    tally = tally.add(new)
-                    found = tally.needed(Entries.join([found, new]))
+                    collector = collector.add(new)
+                    found = collector.needed(Entries.join([found, new]))
         self._record(counting=counting, scoring=time.perf_counter() - started - counting)
         return found
 
@@ -122,50 +124,50 @@ class Worker:
             self.spent.update(amounts)
 
     def _bounds_needed(self, floors: Floats) -> NDArray[np.float32]:
-        needed = self.job.method.to_bound(_lowered(floors)).astype(np.float32)
+        needed = self.job.statistic.to_bound(_lowered(floors)).astype(np.float32)
         return np.where(np.isfinite(needed), np.nextafter(needed, np.float32(-np.inf)), needed)
 
-    def _screen(self, traits: TraitBatch, order: int, tile: Tile, tally: Tally) -> Survivors | None:
-        screen = self.job.method.screen(order)
-        all_survive = screen is None or np.isneginf(tally.floors[tile.columns.start : tile.columns.stop]).any()
-        if all_survive and tile.n_entries > CAPACITY:
+    def _screen(self, traits: Any, order: int, tile: Tile, collector: Collector) -> Survivors | None:
+        screen = self.job.statistic.screen(order)
+        all_survive = screen is None or np.isneginf(collector.floors[tile.resamples.start : tile.resamples.stop]).any()
+        if all_survive and tile.n_entries > MOST_SURVIVORS:
             return None
         if screen is None:
             return _every_entry(tile)
-        return self.backend.screen(screen, traits, tile, self._bounds_needed(tally.floors), CAPACITY)
+        return self.backend.screen(screen, traits, tile, self._bounds_needed(collector.floors), MOST_SURVIVORS)
 
     def _score_survivors(
-        self, traits: TraitBatch, order: int, tile: Tile, survivors: Survivors, tally: Tally
+        self, traits: Any, order: int, tile: Tile, survivors: Survivors, collector: Collector
     ) -> Entries:
         # The floors may have risen since the screen, and a reported combination has its own.
-        survivors = survivors.take(survivors.bound >= self._bounds_needed(tally.floors)[survivors.column, 0])
-        if len(tile.columns) > 1:
+        survivors = survivors.take(survivors.bound >= self._bounds_needed(collector.floors)[survivors.resample, 0])
+        if len(tile.resamples) > 1:
             survivors = survivors.take(np.argsort((survivors.anchor.astype(np.int64) << 32) + survivors.partner))
         prefix = [np.full_like(survivors.anchor, position) for position in tile.prefix]
         combinations = _ascending([self.job.scan_order[p] for p in [*prefix, *survivors[:2]][-order:]])
-        floors = tally.floors_of(combinations, survivors.column)
+        floors = collector.floors_of(combinations, survivors.resample)
         hopeful = np.flatnonzero(survivors.bound >= self._bounds_needed(floors[:, 0]))
-        combinations, columns, floors = combinations[hopeful], survivors.column[hopeful], floors[hopeful]
-        scores = self.score(traits, combinations, columns, _lowered(floors.min(axis=1)))
-        return Entries(combinations, columns, scores).reaching(floors)
+        combinations, resamples, floors = combinations[hopeful], survivors.resample[hopeful], floors[hopeful]
+        scores = self.score(traits, combinations, resamples)
+        return Entries(combinations, resamples, scores).reaching(floors)
 
     def search(self, order: int, permutation: int | None) -> tuple[Entries, int]:
         """Run the heuristic search under one trait: its best entries, and how many it tried."""
-        traits = self._build(None if permutation is None else range(permutation, permutation + 1))
-        values = self.job.trait if permutation is None else self.job.trait[self.job.permutations[permutation]]
+        traits = self._encode(None if permutation is None else range(permutation, permutation + 1))
+        values = self.job.scores if permutation is None else self.job.scores[self.job.permutations[permutation]]
 
         def score(combinations: Combinations) -> Floats:
             return self.score(traits, combinations, np.zeros(len(combinations), np.int32))[:, 0]
 
-        stream = [self.job.options.seed, SEARCH_STREAM, order, 0 if permutation is None else 1 + permutation]
-        combinations, statistics, n_tried = self.job.searches[order](score, values, np.random.default_rng(stream))
-        n_best = min(self.job.options.top if permutation is None else 1, len(statistics))
+        rng = streams.search(self.job.seed, order, permutation)
+        combinations, statistics, n_tried = self.job.searches[order](score, values, rng)
+        n_best = min(self.job.top_sizes[0] if permutation is None else 1, len(statistics))
         best = np.flatnonzero(statistics >= np.partition(statistics, -n_best)[-n_best])
         return Entries(combinations[best], np.zeros(len(best), np.int32), statistics[best, None]), n_tried
 
 
 def _ascending(places: list[NDArray[np.int32]]) -> Combinations:
-    """Sort each combination. On so short an axis, exchanging whole columns is far quicker than `np.sort`."""
+    """Sort each combination. On so short an axis, exchanging whole resamples is far quicker than `np.sort`."""
     for end in range(len(places) - 1, 0, -1):
         for place in range(end):
             pair = places[place : place + 2]
@@ -175,8 +177,8 @@ def _ascending(places: list[NDArray[np.int32]]) -> Combinations:
 
 def _every_entry(tile: Tile) -> Survivors:
     sides = (np.arange(side.start, side.stop, side.step, dtype=np.int32) for side in tile[1:])
-    anchor, partner, column = (axis.ravel() for axis in np.meshgrid(*sides, indexing="ij"))
-    return Survivors(anchor, partner, column, np.full(len(anchor), np.inf, np.float32)).take(anchor < partner)
+    anchor, partner, resample = (axis.ravel() for axis in np.meshgrid(*sides, indexing="ij"))
+    return Survivors(anchor, partner, resample, np.full(len(anchor), np.inf, np.float32)).take(anchor < partner)
 
 
 def _rounds(survivors: Survivors) -> Iterator[Survivors]:

@@ -1,32 +1,31 @@
-"""One statistic a module, each a function of contingency tables."""
+"""One statistic a module, each a function of contingency tables. `options/method.py` lists them."""
 
 from __future__ import annotations
 
 import dataclasses
-from importlib import import_module
+from typing import TypeVar
 
 from gpumdr.errors import InputError
-from gpumdr.methods.base import Method
-from gpumdr.options import METHOD, METHODS, ScanOptions
-from gpumdr.parsing import public_name
+from gpumdr.nulls.model import NullModel
+from gpumdr.options.method import METHODS, MethodOptions, MethodSettings
+from gpumdr.options.parsing import implementation, public_name
 from gpumdr.study.model import Study
+from gpumdr.tables.classifier import Classifier
+from gpumdr.tables.cross_validation import CrossValidated
+from gpumdr.tables.statistic import Statistic
 
-_METHOD_OPTIONS = [
-    field
-    for field in dataclasses.fields(ScanOptions)
-    if field.metadata["panel"] == METHOD and field.name not in ("method", "order")
-]
-
-
-def method_class(name: str) -> type[Method]:
-    return import_module(f"gpumdr.methods.{name}").METHOD
+AnyOptions = TypeVar("AnyOptions", bound=MethodOptions)
 
 
-def with_defaults(options: ScanOptions) -> ScanOptions:
-    """Fill in the method's defaults, and refuse the options that it would ignore."""
+def method_class(name: str) -> type[Statistic] | type[Classifier]:
+    return implementation(METHODS, name)
+
+
+def with_defaults(options: AnyOptions) -> AnyOptions:
+    """Fill in the method's defaults, and refuse the settings that it would ignore."""
     defaults = method_class(options.method).defaults
     filled: dict = {}
-    for field in _METHOD_OPTIONS:
+    for field in dataclasses.fields(MethodSettings):
         if getattr(options, field.name) is field.default:
             filled[field.name] = defaults.get(field.name, field.default)
         elif field.name not in defaults:
@@ -42,14 +41,15 @@ def with_defaults(options: ScanOptions) -> ScanOptions:
     return dataclasses.replace(options, **filled)
 
 
-def choose(study: Study, options: ScanOptions) -> Method:
-    """The method that the options name, set up for this study."""
-    chosen, trait = method_class(options.method), study.trait
-    if trait.scanned_kind not in chosen.traits:
-        fitting = [name for name in METHODS if trait.scanned_kind in method_class(name).traits]
-        why = " once it is replaced by its residuals or ranks" if trait.scanned_kind != trait.kind else ""
+def choose(study: Study, null: NullModel, options: MethodOptions) -> Statistic:
+    """The statistic that the options name, set up for this study."""
+    chosen, options = method_class(options.method), with_defaults(options)
+    if null.kind not in chosen.traits:
+        fitting = [name for name in METHODS if null.kind in method_class(name).traits]
+        why = " once it is replaced by its residuals or ranks" if null.kind != study.trait.kind else ""
         raise InputError(
-            f"--method {options.method} needs a trait that is {' or '.join(chosen.traits)}, but {trait.name} is "
-            f"{trait.scanned_kind}{why}. These methods can use it: {', '.join(fitting)}."
+            f"--method {options.method} needs a trait that is {' or '.join(chosen.traits)}, but {study.trait.name} is "
+            f"{null.kind}{why}. These methods can use it: {', '.join(fitting)}."
         )
-    return chosen(study, with_defaults(options))
+    method = chosen(study, null, options)
+    return CrossValidated(study, null, options, method) if isinstance(method, Classifier) else method

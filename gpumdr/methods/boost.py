@@ -7,31 +7,38 @@ studies. American Journal of Human Genetics 87:325.
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpumdr.arrays import Floats
 from gpumdr.jit import compiled
-from gpumdr.methods import cells
-from gpumdr.methods.base import Bound, Description, Floats, Method, Own, Screen, Tables
-from gpumdr.methods.logistic import fitted_odds
-from gpumdr.methods.tails import chi2_minus_log10_p
-from gpumdr.options import ScanOptions
-from gpumdr.study.model import Study
+from gpumdr.tables import cells
+from gpumdr.tables.coding import Tables
+from gpumdr.tables.logistic import fitted_odds
+from gpumdr.tables.screens import Bound, MainEffect, Screen
+from gpumdr.tables.statistic import Claim, Description, Statistic, Tested
+from gpumdr.tables.tails import chi2_minus_log10_p
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.model import NullModel
+    from gpumdr.options.method import MethodOptions
+    from gpumdr.study.model import Study
 
 _NOISE = 1e-8
 """Where main effects fit a table exactly, the iteration stops within this of 0."""
 
 
-class Boost(Method):
+class Boost(Statistic):
     title = "BOOST"
     citation = "Wan et al. 2010, Am J Hum Genet 87:325"
     traits = ("binary",)
 
-    def __init__(self, study: Study, options: ScanOptions) -> None:
-        self.coding = cells.case_control_coding(study)
+    def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
+        self.coding = cells.case_control_coding(null.scores)
 
-    def score(self, tables: Tables, floor: Floats) -> Floats:
+    def score(self, tables: Tables) -> Floats:
         statistics = np.empty((len(tables.counts), 1))
         _deviances(np.ascontiguousarray(tables.counts[:, 0]), _null_odds(tables), statistics)
         return statistics
@@ -46,15 +53,14 @@ class Boost(Method):
         return Description(cells.risk_letters(tables), columns, {"residual": residuals})
 
     def screen(self, order: int) -> Screen:
-        return Screen(Bound.DEVIANCE, Own.LEVELS if order > 1 else Own.NONE)
+        return Screen(Bound.DEVIANCE, MainEffect.LEVELS if order > 1 else MainEffect.NONE)
 
-    def tests_interaction(self, order: int) -> bool:
-        return order > 1
-
-    def null_hypothesis(self, order: int) -> str:
+    def claim(self, order: int) -> Claim:
         if order == 1:
-            return super().null_hypothesis(order)
-        return "no interaction on the logit scale beyond the SNPs' codominant main effects"
+            return Claim()
+        return Claim(
+            "no interaction on the logit scale beyond the SNPs' codominant main effects", True, Tested.ALL_CELLS
+        )
 
 
 def _null_odds(tables: Tables) -> Floats:
@@ -85,6 +91,3 @@ def _deviances(counts: Floats, odds: Floats, statistics: Floats) -> None:
             if cases:
                 half += cases * math.log(cases / (expected_controls * odds[table, cell]))
         statistics[table, 0] = 2 * half if half > _NOISE else 0.0
-
-
-METHOD = Boost

@@ -6,27 +6,33 @@ association study. Bioinformatics 26:i217.
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from gpumdr.methods import cells
-from gpumdr.methods.base import Bound, Description, Floats, Method, Screen, Tables
-from gpumdr.methods.tails import chi2_minus_log10_p
-from gpumdr.options import ScanOptions
-from gpumdr.study.model import Study
+from gpumdr.arrays import Floats
+from gpumdr.tables import cells
+from gpumdr.tables.coding import Tables
+from gpumdr.tables.screens import Bound, Screen
+from gpumdr.tables.statistic import Description, Statistic
+from gpumdr.tables.tails import chi2_minus_log10_p
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.model import NullModel
+    from gpumdr.options.method import MethodOptions
+    from gpumdr.study.model import Study
 
 
-class ChiSquare(Method):
+class ChiSquare(Statistic):
     title = "Pearson's chi-square"
     citation = "Zhang et al. 2010, Bioinformatics 26:i217"
     traits = ("binary",)
     defaults: ClassVar[dict[str, object]] = {"explicit_test": False}
 
-    def __init__(self, study: Study, options: ScanOptions) -> None:
-        self.coding = cells.case_control_coding(study)
+    def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
+        self.coding = cells.case_control_coding(null.scores)
 
-    def score(self, tables: Tables, floor: Floats) -> Floats:
+    def score(self, tables: Tables) -> Floats:
         return cells.pearson(*cells.sides(tables.counts))
 
     def describe(self, tables: Tables) -> Description:
@@ -36,6 +42,3 @@ class ChiSquare(Method):
 
     def screen(self, order: int) -> Screen:
         return Screen(Bound.PEARSON)
-
-
-METHOD = ChiSquare

@@ -8,16 +8,25 @@ Gui J et al. (2011). Human Genetics 129:101 (Surv-MDR, which is `--measure log-r
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
+from gpumdr.arrays import NOISE, Floats
 from gpumdr.errors import InputError
-from gpumdr.methods import cells, folds, measures, qmdr
-from gpumdr.methods.base import NOISE, Bound, Coding, Floats, Screen, Tables
-from gpumdr.methods.classifier import Classifier
-from gpumdr.methods.measures import BALANCED_ACCURACY, Confusion
-from gpumdr.options import ScanOptions
-from gpumdr.study.model import Study
+from gpumdr.methods import qmdr
+from gpumdr.tables import cells, measures
+from gpumdr.tables.classifier import Classifier
+from gpumdr.tables.coding import Coding, Tables
+from gpumdr.tables.folds import Sizes
+from gpumdr.tables.measures import BALANCED_ACCURACY, Confusion
+from gpumdr.tables.screens import Bound, Screen
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.model import NullModel
+    from gpumdr.options.method import MethodOptions
+    from gpumdr.study.model import Study
 
 LOG_RANK = "log-rank"
 
@@ -39,24 +48,21 @@ class Gmdr(Classifier):
     traits = ("binary", "continuous")
     defaults = Classifier.defaults | {"measure": BALANCED_ACCURACY}
 
-    def __init__(self, study: Study, options: ScanOptions) -> None:
+    def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
         self.log_rank = measures.checked_measure(options, (BALANCED_ACCURACY, LOG_RANK)) == LOG_RANK
-        if self.log_rank and (study.trait.kind != "survival" or options.transform != "none"):
+        if self.log_rank and (study.trait.kind != "survival" or null.transform != "none"):
             raise InputError(
                 f"--measure {LOG_RANK} needs a survival trait (--event-name) without --transform. "
                 f"For {study.trait.name}, choose --measure {BALANCED_ACCURACY} or --method qmdr."
             )
-        super().__init__(study, options)
-        self.least_samples = folds.Sizes.of(self.coding, study, max(options.order)).least_samples
-
-    def code(self, study: Study) -> Coding:
         if self.log_rank:
-            return cells.continuous_coding(study)
-        if study.trait.scanned_kind == "binary":
+            self.coding = cells.continuous_coding(null.scores)
+        elif null.kind == "binary":
             # Every case has one score and every control another, and balanced accuracy cancels both.
-            return cells.case_control_coding(study)
-        scores = study.trait.values - study.trait.values.mean()
-        return Coding((scores > 0).astype(np.int8), 2, np.abs(scores))
+            self.coding = cells.case_control_coding(null.scores)
+        else:
+            scores = null.scores - null.scores.mean()
+            self.coding = Coding((scores > 0).astype(np.int8), 2, np.abs(scores))
 
     def judge(self, training: Tables, tested: Tables) -> Floats:
         if not self.log_rank:
@@ -76,11 +82,8 @@ class Gmdr(Classifier):
     def screen(self, order: int) -> Screen:
         return Screen(Bound.T_RATIO if self.log_rank else Bound.ACCURACY)
 
-    def to_bound(self, statistics: Floats) -> Floats:
+    def to_bound(self, statistics: Floats, sizes: Sizes) -> Floats:
         if not self.log_rank:
             return statistics
         # t² = z² (N - 2) / (N - 1 - z²). With two samples nothing is left over, and the bound is infinite.
-        return statistics * np.sqrt(1 - 1 / max(self.least_samples - 1, 2))
-
-
-METHOD = Gmdr
+        return statistics * np.sqrt(1 - 1 / max(sizes.least_samples - 1, 2))

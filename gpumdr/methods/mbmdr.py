@@ -7,18 +7,20 @@ larger of two tests: all H cells against the rest, and all L cells against the r
 from __future__ import annotations
 
 from statistics import NormalDist
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from gpumdr.arrays import NOISE, Floats
 from gpumdr.jit import compiled, inlined
-from gpumdr.methods import cells, logistic
-from gpumdr.methods.base import NOISE, Bound, Description, Floats, Method, Own, Screen, Tables
-from gpumdr.methods.design import (
+from gpumdr.simd import Vector, Vectors, full, maximum, minimum, scratch, vectors, where
+from gpumdr.tables import cells, logistic
+from gpumdr.tables.coding import Tables
+from gpumdr.tables.main_effects import (
     MAX_CELLS,
     MAX_ENTRIES,
     MAX_TERMS,
-    Design,
+    CellDesign,
     add_cell,
     clear,
     factorise,
@@ -29,25 +31,30 @@ from gpumdr.methods.design import (
     solve,
     to_lanes,
 )
-from gpumdr.options import ScanOptions
-from gpumdr.simd import Vector, Vectors, full, maximum, minimum, scratch, vectors, where
-from gpumdr.study.model import Study
+from gpumdr.tables.screens import Bound, MainEffect, Screen
+from gpumdr.tables.statistic import Claim, Description, Statistic, Tested
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.model import NullModel
+    from gpumdr.options.method import MethodOptions
+    from gpumdr.study.model import Study
 
 
-class MBMDR(Method):
+class MBMDR(Statistic):
     title = "MB-MDR"
     citation = "Van Lishout et al. 2013, BMC Bioinformatics 14:138"
     traits = ("binary", "continuous")
     defaults: ClassVar[dict[str, object]] = {"adjust": "codominant", "min_cell": 10, "cell_alpha": 0.1}
+    gamma_tail = True
 
-    def __init__(self, study: Study, options: ScanOptions) -> None:
+    def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
         assert options.adjust and options.min_cell and options.cell_alpha
         self.adjust, self.min_cell, self.cell_alpha = options.adjust, options.min_cell, options.cell_alpha
-        self.binary = study.trait.scanned_kind == "binary"
+        self.binary = null.kind == "binary"
         self.scale = {"binary": "logit", "survival": "log-hazard"}.get(study.trait.kind, "linear")
-        self.coding = cells.case_control_coding(study) if self.binary else cells.continuous_coding(study)
+        self.coding = cells.case_control_coding(null.scores) if self.binary else cells.continuous_coding(null.scores)
 
-    def score(self, tables: Tables, floor: Floats) -> Floats:
+    def score(self, tables: Tables) -> Floats:
         return from_lanes(self._evaluate(tables)[0], len(tables.counts))
 
     def describe(self, tables: Tables) -> Description:
@@ -57,19 +64,19 @@ class MBMDR(Method):
     def screen(self, order: int) -> Screen:
         if self.binary:
             return Screen(Bound.PEARSON)
-        own = {"codominant": Own.LEVELS, "additive": Own.DOSE, "none": Own.NONE}[self._adjustment(order)]
-        return Screen(Bound.T_RATIO, own)
+        main_effect = {"codominant": MainEffect.LEVELS, "additive": MainEffect.DOSE, "none": MainEffect.NONE}[
+            self._adjustment(order)
+        ]
+        return Screen(Bound.T_RATIO, main_effect)
 
     def to_bound(self, statistics: Floats) -> Floats:
         return statistics if self.binary else np.sqrt(np.maximum(statistics, 0))
 
-    def tests_interaction(self, order: int) -> bool:
-        return self._adjustment(order) != "none"
-
-    def null_hypothesis(self, order: int) -> str:
-        if not self.tests_interaction(order):
-            return super().null_hypothesis(order)
-        return f"no interaction on the {self.scale} scale beyond the SNPs' {self.adjust} main effects"
+    def claim(self, order: int) -> Claim:
+        if self._adjustment(order) == "none":
+            return Claim(tested=Tested.HIGH_OR_LOW_CELLS)
+        hypothesis = f"no interaction on the {self.scale} scale beyond the SNPs' {self.adjust} main effects"
+        return Claim(hypothesis, True, Tested.HIGH_OR_LOW_CELLS)
 
     def _adjustment(self, order: int) -> str:
         return self.adjust if order > 1 else "none"
@@ -93,7 +100,7 @@ class MBMDR(Method):
 
 
 @inlined
-def _score_test(design: Design, factor: Vectors, residual: Vector, weight: Vector, totals: Vectors) -> Vector:
+def _score_test(design: CellDesign, factor: Vectors, residual: Vector, weight: Vector, totals: Vectors) -> Vector:
     """u²/v for a set z of cells, given z'r, z'Wz and X'Wz. It is 0 where main effects already span the set."""
     variance = weight - project(factor, design.n_terms, totals)
     return where(variance > weight * 1e-9 + 1e-10, residual * residual / variance, 0.0)
@@ -101,7 +108,7 @@ def _score_test(design: Design, factor: Vectors, residual: Vector, weight: Vecto
 
 @inlined
 def _label_and_pool(
-    design: Design,
+    design: CellDesign,
     factor: Vectors,
     sizes: Vectors,
     weights: Vectors,
@@ -149,7 +156,7 @@ def _pearson(sizes: Vectors, cases: Vectors, n_cells: int) -> Vector:
 
 @compiled
 def _binary(
-    design: Design,
+    design: CellDesign,
     all_controls: Floats,
     all_cases: Floats,
     min_cell: int,
@@ -174,7 +181,7 @@ def _binary(
 
 @compiled
 def _continuous(
-    design: Design,
+    design: CellDesign,
     all_sizes: Floats,
     all_sums: Floats,
     all_squares: Floats,
@@ -200,6 +207,3 @@ def _continuous(
         # A perfect fit leaves nothing to divide by, but must rank first and print as a number.
         ratio = freedom * best / maximum(unexplained - best, squares * NOISE)
         vectors(statistics)[group, 0] = where(testable, ratio, 0.0)
-
-
-METHOD = MBMDR

@@ -7,16 +7,25 @@ Winham SJ, Motsinger-Reif AA (2011). Annals of Human Genetics 75:46 (the prevale
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.methods import cells, folds, measures
-from gpumdr.methods.base import Coding, Description, Floats, Screen, Tables
-from gpumdr.methods.cells import sides
-from gpumdr.methods.classifier import Classifier
-from gpumdr.methods.measures import BALANCED_ACCURACY, MEASURES, Confusion, Measure
-from gpumdr.options import ScanOptions
-from gpumdr.study.model import Study
+from gpumdr.arrays import Floats
+from gpumdr.tables import cells, folds, measures
+from gpumdr.tables.cells import sides
+from gpumdr.tables.classifier import Classifier
+from gpumdr.tables.coding import Tables
+from gpumdr.tables.folds import Sizes
+from gpumdr.tables.measures import BALANCED_ACCURACY, MEASURES, Confusion, Measure
+from gpumdr.tables.screens import Screen
+from gpumdr.tables.statistic import Description
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.model import NullModel
+    from gpumdr.options.method import MethodOptions
+    from gpumdr.study.model import Study
 
 _ERROR_NAMES = {"training_error": "classification_error", "testing_error": "prediction_error"}
 
@@ -31,21 +40,17 @@ class Mdr(Classifier):
         "explicit_test": False,
     }
 
-    def __init__(self, study: Study, options: ScanOptions) -> None:
+    def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
         self.measure_name = self.choose_measure(options)
-        super().__init__(study, options)
+        self.coding = cells.case_control_coding(null.scores)
         self.prevalence = options.prevalence
-        self.sizes = folds.Sizes.of(self.coding, study, max(options.order))
 
-    def choose_measure(self, options: ScanOptions) -> str:
+    def choose_measure(self, options: MethodOptions) -> str:
         return measures.checked_measure(options, MEASURES)
 
     @property
     def measure(self) -> Measure:
         return MEASURES[self.measure_name]
-
-    def code(self, study: Study) -> Coding:
-        return cells.case_control_coding(study)
 
     def high_risk(self, controls: Floats, cases: Floats) -> cells.Flags:
         """A tie is low-risk, and so is a cell that is empty in training."""
@@ -76,8 +81,7 @@ class Mdr(Classifier):
         qualities = {"accuracy": measures.balanced_accuracy(confusion), "error": measures.error(confusion)}
         return qualities | (super().qualities(training, tested) if self.deciding == "statistic" else {})
 
-    def describe(self, tables: Tables) -> Description:
-        description = super().describe(tables)
+    def extend(self, description: Description, tables: Tables) -> None:
         description.columns = {_ERROR_NAMES.get(name, name): values for name, values in description.columns.items()}
         if self.prevalence is not None:
             whole = folds.pooled(tables)
@@ -87,13 +91,9 @@ class Mdr(Classifier):
             description.columns["adjusted_error"] = (
                 1 - self.prevalence
             ) * false_positives + self.prevalence * false_negatives
-        return description
 
     def screen(self, order: int) -> Screen | None:
         return None if self.measure.bound is None else Screen(self.measure.bound)
 
-    def to_bound(self, statistics: Floats) -> Floats:
-        return self.measure.to_bound(statistics, self.sizes)
-
-
-METHOD = Mdr
+    def to_bound(self, statistics: Floats, sizes: Sizes) -> Floats:
+        return self.measure.to_bound(statistics, sizes)

@@ -6,12 +6,16 @@ combinatorial partitioning method in case-control studies. Bioinformatics 26:187
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from gpumdr.methods import cells
-from gpumdr.methods.base import Floats
+from gpumdr.arrays import Floats
 from gpumdr.methods.mdr import Mdr
-from gpumdr.options import ScanOptions
+from gpumdr.tables import cells
+
+if TYPE_CHECKING:
+    from gpumdr.options.method import MethodOptions
 
 
 class OptimalMdr(Mdr):
@@ -19,7 +23,7 @@ class OptimalMdr(Mdr):
     citation = "Hua et al. 2010, Bioinformatics 26:1871"
     defaults = {name: value for name, value in Mdr.defaults.items() if name != "measure"}  # noqa: RUF012
 
-    def choose_measure(self, options: ScanOptions) -> str:
+    def choose_measure(self, options: MethodOptions) -> str:
         return "chi-square"
 
     def high_risk(self, controls: Floats, cases: Floats) -> cells.Flags:
@@ -33,6 +37,3 @@ class OptimalMdr(Mdr):
         strength = cells.ratio(excess**2, n_high * (cells.total(n) - n_high))
         last = np.take_along_axis(by_risk, strength.argmax(axis=-1, keepdims=True), -1)
         return (risk >= np.take_along_axis(risk, last, -1)) & strength.any(axis=-1, keepdims=True)
-
-
-METHOD = OptimalMdr

@@ -6,15 +6,23 @@ BMC Medical Genomics 6(Suppl 2):S9.
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
+from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
 from gpumdr.jit import compiled
-from gpumdr.methods import cells, folds
-from gpumdr.methods.base import Coding, Description, Floats, Tables
-from gpumdr.methods.classifier import Classifier
-from gpumdr.study.model import Study
+from gpumdr.tables import cells, folds
+from gpumdr.tables.classifier import Classifier
+from gpumdr.tables.coding import Coding, Tables
+from gpumdr.tables.statistic import Description
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.model import NullModel
+    from gpumdr.options.method import MethodOptions
+    from gpumdr.study.model import Study
 
 MAX_CLASSES = 20
 
@@ -58,14 +66,14 @@ class OrdinalMdr(Classifier):
     traits = ("ordinal", "binary")
     defaults = Classifier.defaults | {"explicit_test": False}
 
-    def code(self, study: Study) -> Coding:
-        n_classes = int(study.trait.values.max()) + 1
+    def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
+        n_classes = int(null.scores.max()) + 1
         if n_classes > MAX_CLASSES:
             raise InputError(
                 f"--method ordmdr takes up to {MAX_CLASSES} classes, but {study.trait.name} has {n_classes}. "
                 "Use --trait continuous, with --method qmdr or mbmdr."
             )
-        return Coding(study.trait.values.astype(np.int8), n_classes)
+        self.coding = Coding(null.scores.astype(np.int8), n_classes)
 
     def judge(self, training: Tables, tested: Tables) -> Floats:
         taus = np.empty(tested.counts.shape[:2])
@@ -76,11 +84,7 @@ class OrdinalMdr(Classifier):
         from_middle = 2 * _predicted(whole) - (self.coding.n_categories - 1)
         return cells.letters(from_middle > 0, (from_middle != 0) & cells.occupied(whole))
 
-    def describe(self, tables: Tables) -> Description:
-        description, whole = super().describe(tables), folds.pooled(tables)
+    def extend(self, description: Description, tables: Tables) -> None:
+        whole = folds.pooled(tables)
         predicted = np.where(cells.occupied(whole), _predicted(whole), np.nan)
         description.cell_columns["predicted_class"] = predicted[:, 0]
-        return description
-
-
-METHOD = OrdinalMdr

@@ -6,11 +6,17 @@ detecting gene-gene interactions. Bioinformatics 23:71.
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from gpumdr.methods import cells
-from gpumdr.methods.base import Description, Tables
 from gpumdr.methods.mdr import Mdr
+from gpumdr.tables import cells
+from gpumdr.tables.coding import Tables
+from gpumdr.tables.statistic import Description
+
+if TYPE_CHECKING:
+    pass
 
 _NORMAL_975 = 1.959963984540054
 
@@ -19,8 +25,9 @@ class OddsRatioMdr(Mdr):
     title = "OR-MDR"
     citation = "Chung et al. 2007, Bioinformatics 23:71"
 
-    def describe(self, tables: Tables) -> Description:
-        description, counts = super().describe(tables), tables.counts.sum(axis=1)
+    def extend(self, description: Description, tables: Tables) -> None:
+        super().extend(description, tables)
+        counts = tables.counts.sum(axis=1)
         totals = cells.total(counts)
         defined = counts.any(axis=1) & totals.all(axis=1)
         # Half a sample is added only where a cell lacks cases or controls.
@@ -34,7 +41,3 @@ class OddsRatioMdr(Mdr):
             "relative_odds_low": odds_ratio / reach,
             "relative_odds_high": odds_ratio * reach,
         }
-        return description
-
-
-METHOD = OddsRatioMdr

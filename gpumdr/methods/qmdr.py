@@ -6,14 +6,22 @@ analysis of gene-gene interactions for quantitative traits. PLoS One 8:e66545.
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.methods import cells
-from gpumdr.methods.base import NOISE, Bound, Coding, Floats, Screen, Tables
-from gpumdr.methods.cells import ratio, total
-from gpumdr.methods.classifier import Classifier
-from gpumdr.study.model import Study
+from gpumdr.arrays import NOISE, Floats
+from gpumdr.tables import cells
+from gpumdr.tables.cells import ratio, total
+from gpumdr.tables.classifier import Classifier
+from gpumdr.tables.coding import Tables
+from gpumdr.tables.screens import Bound, Screen
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.model import NullModel
+    from gpumdr.options.method import MethodOptions
+    from gpumdr.study.model import Study
 
 
 def _moments(tables: Tables) -> tuple[Floats, Floats, Floats]:
@@ -45,8 +53,8 @@ class Qmdr(Classifier):
     citation = "Gui et al. 2013, PLoS One 8:e66545"
     traits = ("continuous",)
 
-    def code(self, study: Study) -> Coding:
-        return cells.continuous_coding(study)
+    def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
+        self.coding = cells.continuous_coding(null.scores)
 
     def judge(self, training: Tables, tested: Tables) -> Floats:
         between, spread, noise, size = contrast(training, tested)
@@ -58,6 +66,3 @@ class Qmdr(Classifier):
 
     def screen(self, order: int) -> Screen:
         return Screen(Bound.T_RATIO)
-
-
-METHOD = Qmdr

@@ -6,15 +6,22 @@ with application to the genetic analysis of bladder cancer susceptibility. Annal
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.methods import cells, folds, measures
-from gpumdr.methods.base import Coding, Description, Floats, Tables
-from gpumdr.methods.classifier import Classifier
-from gpumdr.methods.fisher import cell_log_p
-from gpumdr.options import ScanOptions
-from gpumdr.study.model import Study
+from gpumdr.arrays import Floats
+from gpumdr.tables import cells, folds, measures
+from gpumdr.tables.classifier import Classifier
+from gpumdr.tables.coding import Tables
+from gpumdr.tables.fisher import cell_log_p
+from gpumdr.tables.statistic import Description
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.model import NullModel
+    from gpumdr.options.method import MethodOptions
+    from gpumdr.study.model import Study
 
 
 def _coverage(known: cells.Flags, tables: Tables) -> Floats:
@@ -28,14 +35,11 @@ class RobustMdr(Classifier):
     traits = ("binary",)
     defaults = Classifier.defaults | {"cell_alpha": 0.1, "explicit_test": False}
 
-    def __init__(self, study: Study, options: ScanOptions) -> None:
-        super().__init__(study, options)
+    def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
+        self.coding = cells.case_control_coding(null.scores)
         assert options.cell_alpha
         # Small tables have p-values of exactly 0.1, which must not fall either way by rounding.
         self.cell_alpha = options.cell_alpha * (1 + 1e-9)
-
-    def code(self, study: Study) -> Coding:
-        return cells.case_control_coding(study)
 
     def _classify(self, training: Tables) -> tuple[cells.Flags, cells.Flags]:
         """The high-risk cells, and those whose risk is known."""
@@ -55,10 +59,5 @@ class RobustMdr(Classifier):
     def deciding(self) -> str:
         return "accuracy"
 
-    def describe(self, tables: Tables) -> Description:
-        description = super().describe(tables)
+    def extend(self, description: Description, tables: Tables) -> None:
         description.columns["coverage"] = _coverage(description.labels[:, None] != "O", folds.pooled(tables))[:, 0]
-        return description
-
-
-METHOD = RobustMdr

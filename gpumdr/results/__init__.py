@@ -1,1 +1,1 @@
-"""From the engine's findings to tables, verdicts, files and the report."""
+"""A scan's three tables, and their files."""

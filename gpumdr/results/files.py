@@ -13,7 +13,7 @@ import pandas as pd
 
 from gpumdr.atomic import replacing
 from gpumdr.errors import InputError
-from gpumdr.results.result import FORMAT_VERSION, Result
+from gpumdr.results.tables import FORMAT_VERSION, ResultTables
 from gpumdr.results.tsv import unguard, write_tsv
 
 SUFFIXES = (".tsv", ".cells.tsv", ".json")
@@ -51,14 +51,14 @@ def check_destination(
         raise InputError(f"{existing[0]} already exists. Choose another --out, or add --force to replace it.")
 
 
-def save(result: Result, prefix: str | Path) -> None:
+def save(result: ResultTables, prefix: str | Path) -> None:
     with replacing(*output_paths(prefix)) as (models, cells, summary):
         write_tsv(result.models, models)
         write_tsv(result.cells, cells)
         summary.write_text(json.dumps(result.summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
 
-def load(prefix: str | Path) -> Result:
+def load(prefix: str | Path) -> ResultTables:
     """Read a result by its prefix, or by the name of one of its files."""
     prefix = result_prefix(prefix)
     *tables, summary_file = output_paths(prefix)
@@ -72,7 +72,7 @@ def load(prefix: str | Path) -> Result:
                 f"{file} has {len(table):,} rows, but {summary_file} expects {size:,}. "
                 "Use the files as the scan wrote them."
             )
-    return Result(models, cells, summary)
+    return ResultTables(models, cells, summary)
 
 
 def result_prefix(name: str | Path) -> str:

@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
+from gpumdr.options.simulation import SimulateOptions
+from gpumdr.readers.samples import Samples
 from gpumdr.simulation.genome import Doses, Genome, with_noise
 from gpumdr.simulation.models import Model, shapes, sized
-from gpumdr.simulation.options import SimulateOptions
-from gpumdr.simulation.traits import Outcome, ascertain, draw_cells, draw_outcome, draw_status
-from gpumdr.study.samples import Samples
+from gpumdr.simulation.traits import DrawnTrait, ascertain, draw_cells, draw_outcome, draw_status
 
 Places = list[NDArray[np.int64]]
 """[model][axis of its table]: the SNP's index in the file."""
@@ -26,13 +26,13 @@ def stream(options: SimulateOptions, purpose: str) -> np.random.Generator:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class StudyDesign:
     options: SimulateOptions
     snps: pd.DataFrame
     samples: Samples
     models: list[Model]
     places: Places
-    outcome: Outcome
+    outcome: DrawnTrait
     true_chunks: Callable[[], Iterator[Doses]]
     inputs: tuple[str, ...] = ()
     """The files of real genotypes."""
@@ -86,7 +86,7 @@ def given_places(options: SimulateOptions, models: list[Model], n_snps: int) -> 
     return by_model(snps, models)
 
 
-def synthetic_design(options: SimulateOptions) -> Design:
+def synthetic_design(options: SimulateOptions) -> StudyDesign:
     n_samples, n_snps = options.samples or 2000, options.snps or 1000
     models = choose_models(options)
     places = given_places(options, models, n_snps)
@@ -97,7 +97,7 @@ def synthetic_design(options: SimulateOptions) -> Design:
     rng = stream(options, "trait")
     if options.trait == "binary":
         cases = draw_status(options, n_samples, rng)
-        cells, outcome = ascertain(models, cases, options, rng), Outcome(cases.astype(float))
+        cells, outcome = ascertain(models, cases, options, rng), DrawnTrait(cases.astype(float))
     else:
         cells = [draw_cells(model.cell_shares, n_samples, rng) for model in models]
         outcome = draw_outcome(models, cells, n_samples, options, rng)
@@ -112,7 +112,7 @@ def synthetic_design(options: SimulateOptions) -> Design:
     genome = Genome.around(planted, frequencies, n_samples, options)
     people = np.array([f"sample{number}" for number in range(1, n_samples + 1)], object)
     samples = Samples.of("the simulated study", people, people)
-    return Design(
+    return StudyDesign(
         options,
         genome.snps(),
         samples,

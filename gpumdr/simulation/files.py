@@ -15,7 +15,7 @@ from gpumdr.errors import InputError
 from gpumdr.resources import MIB
 from gpumdr.results.files import output_paths
 from gpumdr.results.tsv import write_tsv
-from gpumdr.simulation.design import Design
+from gpumdr.simulation.design import StudyDesign
 from gpumdr.simulation.genome import Doses
 
 SUFFIXES = (".bed", ".bim", ".fam", ".pheno", ".truth.tsv")
@@ -32,7 +32,7 @@ def _bed_rows(doses: Doses) -> NDArray[np.uint8]:
     return quads.astype(np.uint8)
 
 
-def _traits(design: Design) -> pd.DataFrame:
+def _traits(design: StudyDesign) -> pd.DataFrame:
     outcome = design.outcome
     if outcome.event is not None:
         return pd.DataFrame({"time": outcome.values, "event": outcome.event.astype(int)})
@@ -40,7 +40,7 @@ def _traits(design: Design) -> pd.DataFrame:
     return pd.DataFrame({"trait": outcome.values.astype(int) + 1 if binary else outcome.values})
 
 
-def _check_space(design: Design, prefix: Path) -> None:
+def _check_space(design: StudyDesign, prefix: Path) -> None:
     needed, free = len(design.snps) * -(-len(design.samples) // 4), shutil.disk_usage(prefix.parent).free
     if needed > free:
         raise InputError(
@@ -49,7 +49,7 @@ def _check_space(design: Design, prefix: Path) -> None:
         )
 
 
-def _check_names(design: Design) -> None:
+def _check_names(design: StudyDesign) -> None:
     for name in (*design.samples.fid, *design.samples.iid, *design.snps["id"]):
         if len(name.split()) != 1:
             raise InputError(
@@ -62,7 +62,7 @@ def _write_fields(frame: pd.DataFrame, file: Path, header: bool = False) -> None
     frame.to_csv(file, sep="\t", header=header, index=False, quoting=csv.QUOTE_NONE)
 
 
-def write_study(design: Design, prefix: Path) -> None:
+def write_study(design: StudyDesign, prefix: Path) -> None:
     _check_space(design, prefix)
     samples = design.samples
     if design.options.genotypes:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpumdr.options.simulation import SimulateOptions
 from gpumdr.simulation.models import Floats
-from gpumdr.simulation.options import SimulateOptions
 from gpumdr.study.genotypes import MISSING
 
 Doses = NDArray[np.uint8]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gpumdr.results.result import HITS, Result
+from gpumdr.results.tables import HITS, ResultTables
 from gpumdr.simulation.models import Floats
 
 ROC_RATES = np.arange(101) / 1000
@@ -23,7 +23,7 @@ def snp_sets(frame: pd.DataFrame) -> list[frozenset[str]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class SnpRanking:
     """SNPs ranked by the best model that holds them, as a curve of how many are true.
 
     The new SNPs of one model tie, and so do those in no model. Across a tie the curve is straight, which is
@@ -34,7 +34,7 @@ class Ranking:
     true: Floats
 
     @classmethod
-    def of(cls, models: list[frozenset[str]], planted: frozenset[str], n_snps: int) -> Ranking:
+    def of(cls, models: list[frozenset[str]], planted: frozenset[str], n_snps: int) -> SnpRanking:
         seen: set[str] = set()
         points = [(0, 0)]
         for model in models:
@@ -53,7 +53,7 @@ class Ranking:
         return np.interp(allowed, false, self.true) / self.true[-1]
 
 
-def _by_verdict(result: Result, planted: list[frozenset[str]]) -> dict[str, float]:
+def _by_verdict(result: ResultTables, planted: list[frozenset[str]]) -> dict[str, float]:
     models, orders = result.models, result.summary["orders"]
     if any(facts["verdicts"] is None for facts in orders.values()):
         return {"power_significant": np.nan, "family_wise_error": np.nan}
@@ -70,7 +70,7 @@ def _by_verdict(result: Result, planted: list[frozenset[str]]) -> dict[str, floa
     }
 
 
-def measure(result: Result, truth: pd.DataFrame, n_snps: int) -> tuple[dict[str, float], Floats]:
+def measure(result: ResultTables, truth: pd.DataFrame, n_snps: int) -> tuple[dict[str, float], Floats]:
     """One study's measures, and its sensitivity at each of `ROC_RATES`."""
     planted = snp_sets(truth)
     causal = frozenset().union(*planted)
@@ -79,7 +79,7 @@ def measure(result: Result, truth: pd.DataFrame, n_snps: int) -> tuple[dict[str,
     if causal:
         # Statistics of different orders do not compare, so the orders take turns.
         listed = snp_sets(result.models.sort_values("rank", kind="stable"))
-        ranking = Ranking.of(listed, causal, n_snps)
+        ranking = SnpRanking.of(listed, causal, n_snps)
         share = ranking.share_in_top(len(causal))
         measures = {
             "power_1": float(share == 1),

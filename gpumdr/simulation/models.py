@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
-from gpumdr.options import MAX_ORDER
-from gpumdr.simulation.options import SimulateOptions
+from gpumdr.options.common import MAX_ORDER
+from gpumdr.options.simulation import SimulateOptions
 
 Floats = NDArray[np.float64]
 

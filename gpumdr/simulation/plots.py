@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from gpumdr.results.figures.style import FAINT, STYLE, Plot, shortened
+from gpumdr.reporting.figures.style import FAINT, STYLE, Plot, shortened
 
 _COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _MARKERS = "os^Dv<>PX"

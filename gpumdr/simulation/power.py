@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,17 +14,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-import gpumdr
 from gpumdr.atomic import replacing
 from gpumdr.errors import InputError
-from gpumdr.parsing import build
+from gpumdr.options.power import PowerOptions, Scenario, Settings
+from gpumdr.options.scan import ScanOptions
+from gpumdr.options.simulation import SimulateOptions
+from gpumdr.pipeline.scan import scan
 from gpumdr.results.files import check_destination, output_paths
+from gpumdr.results.tables import ResultTables
 from gpumdr.results.tsv import write_tsv
 from gpumdr.simulation.design import choose_models
 from gpumdr.simulation.measures import ROC_RATES, degree_of_robustness, measure, snp_sets
 from gpumdr.simulation.models import Floats
-from gpumdr.simulation.options import SimulateOptions
-from gpumdr.simulation.power_options import PowerOptions, Scenario, Settings
 from gpumdr.simulation.study import simulate
 
 if TYPE_CHECKING:
@@ -71,12 +73,13 @@ def _hushed(warned: set[str]) -> Iterator[None]:
 
 def _replicate(settings: Settings, methods: dict[str, Settings], seed: int) -> list[tuple[dict[str, float], Floats]]:
     """Every method scans the same study, at the planted models' orders unless told otherwise."""
-    study = simulate(**settings, seed=seed)
+    study = simulate(SimulateOptions.parse(**settings, seed=seed))
     orders = sorted({len(model) for model in snp_sets(study.truth)}) or None
     outcomes = []
     for scan_settings in methods.values():
         clock, processor = time.perf_counter(), time.process_time()
-        result = gpumdr.scan(study, **{"order": orders, **scan_settings, "seed": seed})
+        result = scan(study, ScanOptions.parse(**{"order": orders, **scan_settings, "seed": seed}))
+        assert isinstance(result, ResultTables)
         times = {"seconds": time.perf_counter() - clock, "cpu_seconds": time.process_time() - processor}
         measures, curve = measure(result, study.truth, len(study.snps))
         outcomes.append((measures | times, curve))
@@ -120,24 +123,23 @@ def _save(result: PowerResult, prefix: Path) -> None:
             result.plot(name).savefig(file, format="svg")
 
 
-def power(config: str | Path | None = None, **options: Any) -> PowerResult:
-    """Run a power study. Keywords override the TOML file `config`, and take dicts in place of its tables."""
-    checked = build(PowerOptions, config, options)
-    if checked.out:
-        check_destination(checked.out, checked.force, [config] if config else [], SUFFIXES)
-    scenarios = checked.all_scenarios()
+def run_power_study(options: PowerOptions, config: str | os.PathLike[str] | None) -> PowerResult:
+    """`config` is the file that the options came from, which the output must not replace."""
+    if options.out:
+        check_destination(options.out, options.force, [Path(config)] if config else [], SUFFIXES)
+    scenarios = options.all_scenarios()
     for scenario in scenarios:
         # A misspelt or impossible model should stop the run now, not hours into it.
-        if not (settings := build(SimulateOptions, None, scenario.settings)).genotypes:
+        if not (settings := SimulateOptions.parse(**scenario.settings)).genotypes:
             choose_models(settings)
     rows: list[tuple[dict[str, Any], pd.DataFrame]] = []
     warned: set[str] = set()
     for index, scenario in enumerate(scenarios):
         _log.info(f"Scenario {index + 1} of {len(scenarios)}: {scenario.label}")
-        seeds = np.random.SeedSequence([checked.seed, index]).generate_state(checked.replicates).tolist()
+        seeds = np.random.SeedSequence([options.seed, index]).generate_state(options.replicates).tolist()
         with _hushed(warned):
-            rows += _run_scenario(scenario, seeds, checked)
+            rows += _run_scenario(scenario, seeds, options)
     result = PowerResult(pd.DataFrame([row for row, _ in rows]), pd.concat([roc for _, roc in rows], ignore_index=True))
-    if checked.out:
-        _save(result, checked.out)
+    if options.out:
+        _save(result, options.out)
     return result

@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpumdr.confirm.linkage import CORRELATED, NEARBY
 from gpumdr.errors import InputError
-from gpumdr.options import ScanOptions
-from gpumdr.results.linkage import CORRELATED, NEARBY
-from gpumdr.simulation.design import Design, given_places, stream
+from gpumdr.options.simulation import SimulateOptions
+from gpumdr.options.study import StudyOptions
+from gpumdr.readers.formats import open_source
+from gpumdr.readers.ledger import Ledger
+from gpumdr.readers.source import Source
+from gpumdr.simulation.design import StudyDesign, given_places, stream
 from gpumdr.simulation.genome import Doses
 from gpumdr.simulation.models import Model, shapes, sized
-from gpumdr.simulation.options import SimulateOptions
 from gpumdr.simulation.traits import draw_outcome
 from gpumdr.study.chromosomes import Chromosomes
-from gpumdr.study.formats import open_source
 from gpumdr.study.genotypes import MISSING
-from gpumdr.study.ledger import Ledger
 from gpumdr.study.load import with_standard_names
 from gpumdr.study.selection import choose_snps
-from gpumdr.study.source import Source
 
 CANDIDATES = 2000
 """SNPs read to find some of the right frequency."""
@@ -100,7 +100,7 @@ def _adapted(shape: Model, doses: Doses) -> Model:
 
 
 def _open(options: SimulateOptions, ledger: Ledger) -> _Panel:
-    defaults = ScanOptions()
+    defaults = StudyOptions()
     source = open_source(options.genotypes, defaults, ledger)
     chromosomes = Chromosomes(source.snps["chr"], None, ledger)
     source = with_standard_names(source, chromosomes, ledger)
@@ -108,7 +108,7 @@ def _open(options: SimulateOptions, ledger: Ledger) -> _Panel:
     return _Panel(source, rows, source.snps.take(rows).reset_index(drop=True))
 
 
-def real_design(options: SimulateOptions) -> Design:
+def real_design(options: SimulateOptions) -> StudyDesign:
     ledger, rng = Ledger(), stream(options, "models")
     panel = _open(options, ledger)
     if dropped := ledger.drops_in_words("snps"):
@@ -125,4 +125,4 @@ def real_design(options: SimulateOptions) -> Design:
         cells.append(np.ravel_multi_index(tuple(doses), shape.table.shape))
     samples = panel.source.samples
     outcome = draw_outcome(models, cells, len(samples), options, stream(options, "trait"))
-    return Design(options, panel.snps, samples, models, places, outcome, panel.chunks, (*ledger.fingerprints,))
+    return StudyDesign(options, panel.snps, samples, models, places, outcome, panel.chunks, (*ledger.fingerprints,))

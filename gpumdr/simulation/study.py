@@ -11,20 +11,15 @@ import numpy as np
 import pandas as pd
 
 from gpumdr.errors import InputError
-from gpumdr.options import ScanOptions
-from gpumdr.parsing import build
+from gpumdr.options.simulation import SimulateOptions
+from gpumdr.readers.limits import too_large
 from gpumdr.resources import available_memory
 from gpumdr.results.files import check_destination
-from gpumdr.simulation.design import Design, synthetic_design
+from gpumdr.simulation.design import StudyDesign, synthetic_design
 from gpumdr.simulation.files import SUFFIXES, write_study
-from gpumdr.simulation.options import SimulateOptions
 from gpumdr.simulation.real import real_design
 from gpumdr.study.genotypes import Genotypes, words_for
-from gpumdr.study.ledger import Ledger
-from gpumdr.study.limits import too_large
 from gpumdr.study.model import Study, Trait
-from gpumdr.study.regression import fit_cox
-from gpumdr.study.relatives import permutation_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +28,7 @@ class SimulatedStudy(Study):
     """A row for each planted model, as in PREFIX.truth.tsv."""
 
 
-def _pack(design: Design) -> Genotypes:
+def _pack(design: StudyDesign) -> Genotypes:
     n_snps, n_samples = len(design.snps), len(design.samples)
     if (needed := 16 * n_snps * words_for(n_samples)) > (budget := available_memory()):
         raise too_large("The simulated genotypes", needed, budget, "stream them to files with `out`")
@@ -45,15 +40,14 @@ def _pack(design: Design) -> Genotypes:
     return Genotypes(planes, flipped, n_samples)
 
 
-def _trait(design: Design) -> Trait:
+def _trait(design: StudyDesign) -> Trait:
     values, event = design.outcome.values, design.outcome.event
     if event is None:
-        return Trait("trait", design.options.trait, values, values, coding="simulated")
-    residuals = fit_cox(np.empty((len(values), 0)), values, event).residuals
-    return Trait("time", "survival", values, residuals, adjusted=True, event=event, coding="simulated")
+        return Trait("trait", design.options.trait, values, coding="simulated")
+    return Trait("time", "survival", values, event=event, coding="simulated")
 
 
-def _in_memory(design: Design) -> SimulatedStudy:
+def _in_memory(design: StudyDesign) -> SimulatedStudy:
     genotypes, snps = _pack(design), design.snps.assign(labels=None)
     varies = (genotypes.level_counts[:, :3] > 0).sum(axis=1) > 1
     dropped = {} if varies.all() else {"without variation": int((~varies).sum())}
@@ -69,34 +63,30 @@ def _in_memory(design: Design) -> SimulatedStudy:
         raise InputError("No simulated SNP varies. Add --samples, or raise --maf.")
     if dropped:
         snps, genotypes = select(varies)
-    samples, trait = design.samples, _trait(design)
-    # Real genotypes may come with relatives.
-    everyone = np.arange(len(samples))
-    groups, grouping = permutation_groups(samples, everyone, None, trait, ScanOptions(), Ledger())
+    everyone = np.arange(len(design.samples))
     return SimulatedStudy(
         genotypes,
         snps,
-        pd.DataFrame({"fid": samples.fid, "iid": samples.iid}),
-        trait,
-        pd.DataFrame(index=range(len(samples))),
+        design.samples.frame(everyone),
+        _trait(design),
+        pd.DataFrame(index=range(len(everyone))),
         background,
-        groups,
-        grouping,
         dropped={"samples": {}, "snps": dropped},
         truth=design.truth(),
     )
 
 
-def simulate(*, config: str | Path | None = None, **options: Any) -> Any:
-    """Simulate a study. The options are those of `gpumdr simulate`, with underscores.
+def _design(options: SimulateOptions) -> StudyDesign:
+    return real_design(options) if options.genotypes else synthetic_design(options)
 
-    Without `out`, return a `SimulatedStudy`, which `gpumdr.scan` takes and whose `.truth` lists the planted
-    models. With `out`, stream the study to files and return the truth alone.
-    """
-    checked = build(SimulateOptions, config, options)
-    design = real_design(checked) if checked.genotypes else synthetic_design(checked)
-    if not checked.out:
-        return _in_memory(design)
-    check_destination(checked.out, checked.force, design.inputs, SUFFIXES)
-    write_study(design, checked.out)
+
+def simulate(options: SimulateOptions) -> SimulatedStudy:
+    return _in_memory(_design(options))
+
+
+def simulate_to_files(options: SimulateOptions, out: Path) -> pd.DataFrame:
+    """Returns the planted models."""
+    design = _design(options)
+    check_destination(out, options.force, design.inputs, SUFFIXES)
+    write_study(design, out)
     return design.truth()

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
+from gpumdr.options.simulation import SimulateOptions
 from gpumdr.simulation.models import Floats, Model
-from gpumdr.simulation.options import SimulateOptions
 
 Cells = list[NDArray[np.int64]]
 """[model][sample]: the flat index into the model's table."""
@@ -19,7 +19,7 @@ _LOG_TIME_SPREAD = np.pi / np.sqrt(6)
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class DrawnTrait:
     values: Floats
     """0 or 1, the value, or the time."""
     event: NDArray[np.bool_] | None = None
@@ -70,7 +70,7 @@ def ascertain(
     return cells
 
 
-def _disease(effects: Floats, options: SimulateOptions, rng: np.random.Generator) -> Outcome:
+def _disease(effects: Floats, options: SimulateOptions, rng: np.random.Generator) -> DrawnTrait:
     cases = np.count_nonzero(rng.random(effects.shape) < effects, axis=0) > 0
     # Phenocopies take the place of genetic cases, which leaves the prevalence as it is.
     cured = _share_of(cases, options.phenocopy, rng)
@@ -81,25 +81,25 @@ def _disease(effects: Floats, options: SimulateOptions, rng: np.random.Generator
             "Move --prevalence toward 0.5."
         )
     cases[cured], cases[copies] = False, True
-    return Outcome(cases.astype(float))
+    return DrawnTrait(cases.astype(float))
 
 
-def _survival(log_hazards: Floats, censoring: float, rng: np.random.Generator) -> Outcome:
+def _survival(log_hazards: Floats, censoring: float, rng: np.random.Generator) -> DrawnTrait:
     from scipy.optimize import brentq
     from scipy.special import expit
 
     times = rng.exponential(np.exp(-log_hazards))
     if not censoring:
-        return Outcome(times, np.ones(len(times), bool))
+        return DrawnTrait(times, np.ones(len(times), bool))
     # Follow-up ends at a constant rate, whatever the genotype.
     log_rate = brentq(lambda value: expit(value - log_hazards).mean() - censoring, -800, 800)
     ends = rng.exponential(np.exp(-log_rate), len(times))
-    return Outcome(np.minimum(times, ends), times <= ends)
+    return DrawnTrait(np.minimum(times, ends), times <= ends)
 
 
 def draw_outcome(
     models: list[Model], cells: Cells, n_samples: int, options: SimulateOptions, rng: np.random.Generator
-) -> Outcome:
+) -> DrawnTrait:
     """The trait of samples whose genotypes are already known."""
     effects = np.reshape(
         [model.table.ravel()[cell] for model, cell in zip(models, cells, strict=True)], (-1, n_samples)
@@ -110,7 +110,7 @@ def draw_outcome(
         explained /= len(models)
     if options.trait == "binary":
         if not models:
-            return Outcome(draw_status(options, n_samples, rng).astype(float))
+            return DrawnTrait(draw_status(options, n_samples, rng).astype(float))
         return _disease(effects, options, rng)
     if explained >= 1:
         raise InputError(f"The models' heritabilities add up to {explained:.3g}. Keep the sum below 1.")
@@ -118,6 +118,6 @@ def draw_outcome(
     unexplained = _share_of(np.ones(n_samples, bool), options.phenocopy, rng)
     genetic[unexplained] = genetic[np.sort(unexplained)]
     if options.trait == "continuous":
-        return Outcome(genetic + rng.normal(0, np.sqrt(1 - explained), n_samples))
+        return DrawnTrait(genetic + rng.normal(0, np.sqrt(1 - explained), n_samples))
     censoring = 0.3 if options.censoring is None else options.censoring
     return _survival(genetic * _LOG_TIME_SPREAD / np.sqrt(1 - explained), censoring, rng)

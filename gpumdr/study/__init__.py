@@ -1,1 +1,1 @@
-"""Genotypes, traits, covariates and filters: from users' files to a `Study`."""
+"""The markers, samples and measured trait to analyse, after the filters. Nothing is fitted. Start at `load.py`."""

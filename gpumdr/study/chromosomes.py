@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
-from gpumdr.study.ledger import Ledger
-from gpumdr.study.text import some
+from gpumdr.readers.ledger import Ledger
+from gpumdr.words import some
 
 UNPLACED = "0"
 HUMAN_AUTOSOMES = 22

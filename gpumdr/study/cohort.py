@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from gpumdr.errors import InputError
-from gpumdr.options import ScanOptions
-from gpumdr.study import covariates, relatives, traits
-from gpumdr.study.columns import Column, to_number
-from gpumdr.study.ledger import Ledger, Mask
-from gpumdr.study.model import Trait
-from gpumdr.study.samples import FEMALE, MALE
-from gpumdr.study.sheets import Sheet, expand_ranges, find_column, load_sheet
-from gpumdr.study.source import Indices, Source
+from gpumdr.options.study import StudyOptions
+from gpumdr.readers.columns import Column, to_number
+from gpumdr.readers.ledger import Ledger, Mask
+from gpumdr.readers.samples import FEMALE, MALE
+from gpumdr.readers.sheets import Sheet, expand_ranges, find_column, load_sheet
+from gpumdr.readers.source import Indices, Source
+from gpumdr.study import covariates, traits
+from gpumdr.study.model import Strata, Trait
 from gpumdr.study.trios import Trios
 
 
@@ -30,7 +30,7 @@ class Variables:
     strata: Column | None
 
     @classmethod
-    def read(cls, source: Source, options: ScanOptions, ledger: Ledger) -> Variables:
+    def read(cls, source: Source, options: StudyOptions, ledger: Ledger) -> Variables:
         stratum = options.strata if options.strata != "none" else None
         names = [options.pheno_name, options.event_name, stratum, *options.covar_name, *options.env_name]
         wanted = [name for name in names if name]
@@ -97,32 +97,26 @@ class Cohort:
 
     rows: Indices
     """[sample]: its row in the input. A pseudo-control has its case's."""
-    ids: pd.DataFrame
+    samples: pd.DataFrame
     trait: Trait
     covariates: pd.DataFrame
-    groups: relatives.Groups | None
-    grouping: str
+    strata: Strata | None
     trios: Trios | None = None
 
     @classmethod
-    def of(cls, source: Source, variables: Variables, kept: Mask, options: ScanOptions, ledger: Ledger) -> Cohort:
+    def of(cls, source: Source, variables: Variables, kept: Mask, options: StudyOptions, ledger: Ledger) -> Cohort:
         samples, trait, column = source.samples, variables.trait, variables.trait_column
         trios = Trios.find(samples, kept, trait.outcome == 1, ledger) if options.trios else None
         rows = np.repeat(trios.children, 2) if trios else np.flatnonzero(kept)
         ledger.require("samples", len(rows), 2, source.name)
-        iid = samples.iid[rows]
+        pedigree, strata = samples.frame(rows), None
         if trios:
-            iid[1::2] += "_pseudo"
-            status = np.tile([1.0, 0.0], len(trios.children))
-            trait = replace(trait, outcome=status, values=status)
+            pedigree.loc[1::2, "iid"] += "_pseudo"
+            trait = replace(trait, outcome=np.tile([1.0, 0.0], len(trios.children)))
+            strata = Strata(np.arange(len(rows)) // 2, "case and pseudo-control pairs")
         else:
             trait = traits.select(trait, rows, column)
+        if named := variables.strata:
+            strata = Strata(named.categories()[0][rows], f"strata of {named.name}", str(named))
         ledger.notes.append(traits.describe(trait, column))
-        groups, grouping = (
-            (np.arange(len(rows)) // 2, "case and pseudo-control pairs")
-            if trios
-            else relatives.permutation_groups(samples, rows, variables.strata, trait, options, ledger)
-        )
-        design = covariates.build_design(variables.covariates, rows, ledger)
-        trait = covariates.adjust(trait, design, options.transform, ledger)
-        return cls(rows, pd.DataFrame({"fid": samples.fid[rows], "iid": iid}), trait, design, groups, grouping, trios)
+        return cls(rows, pedigree, trait, covariates.build_design(variables.covariates, rows, ledger), strata, trios)

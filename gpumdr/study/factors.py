@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from gpumdr.errors import InputError
+from gpumdr.readers.columns import Column
+from gpumdr.readers.ledger import Ledger
+from gpumdr.readers.source import Indices, snp_frame
 from gpumdr.study.chromosomes import UNPLACED
-from gpumdr.study.columns import Column
 from gpumdr.study.genotypes import MISSING, Genotypes
-from gpumdr.study.ledger import Ledger
-from gpumdr.study.source import Indices, snp_frame
-from gpumdr.study.text import some
+from gpumdr.words import some
 
 MAX_LEVELS = 3
 

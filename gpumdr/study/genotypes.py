@@ -8,8 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-MISSING = 3
-"""The level, and the dose, of a missing call."""
+from gpumdr.readers.doses import MISSING
 
 WORD_MULTIPLE = 8
 """Rows of bits are padded with zeros to whole 512-bit vectors."""
@@ -70,6 +69,12 @@ class Genotypes:
         step = max(1, 2**20 // self.planes.shape[2])
         chunks = [self.planes[start : start + step] for start in range(0, max(1, self.n_snps), step)]
         return np.concatenate([_count_levels(chunk, self.n_samples) for chunk in chunks])
+
+    @property
+    def minor_frequencies(self) -> NDArray[np.float64]:
+        """[SNP]: among its calls. 0 if it has none."""
+        counts = self.level_counts
+        return (counts[:, 1] + 2 * counts[:, 2]) / np.maximum(1, 2 * counts[:, :MISSING].sum(axis=1))
 
     def level_counts_among(self, members: NDArray[np.uint64]) -> NDArray[np.int64]:
         """`level_counts` over the samples whose bits are set."""

@@ -11,19 +11,20 @@ import numpy as np
 import pandas as pd
 
 from gpumdr.errors import InputError
-from gpumdr.options import ScanOptions
+from gpumdr.options.parsing import public_name
+from gpumdr.options.study import ReadingOptions, StudyOptions
+from gpumdr.readers.formats import open_source
+from gpumdr.readers.ledger import Ledger, Mask
+from gpumdr.readers.samples import FEMALE, MALE
+from gpumdr.readers.source import Doses, Indices, Source
 from gpumdr.study import selection, trios
 from gpumdr.study.chromosomes import HAPLOID_IN_MALES, Chromosomes
 from gpumdr.study.cohort import Cohort, Variables
 from gpumdr.study.factors import code_factors
-from gpumdr.study.formats import open_source
 from gpumdr.study.genotypes import MISSING, Genotypes
-from gpumdr.study.ledger import Ledger, Mask, counted
 from gpumdr.study.model import Study
 from gpumdr.study.quality import Equilibrium, Store, missing_shares
-from gpumdr.study.samples import FEMALE, MALE
-from gpumdr.study.source import Doses, Indices, Source
-from gpumdr.study.text import some
+from gpumdr.words import counted, some
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,9 @@ def with_standard_names(source: Source, chromosomes: Chromosomes, ledger: Ledger
     return replace(source, snps=snps)
 
 
-def _choose_cohort(source: Source, variables: Variables, snps: Indices, options: ScanOptions, ledger: Ledger) -> Cohort:
+def _choose_cohort(
+    source: Source, variables: Variables, snps: Indices, options: StudyOptions, ledger: Ledger
+) -> Cohort:
     kept = selection.choose_samples(source.samples, options, ledger)
     if not options.trios:
         variables.drop_incomplete(kept, ledger)
@@ -79,7 +82,7 @@ def _choose_cohort(source: Source, variables: Variables, snps: Indices, options:
     return Cohort.of(source, variables, kept, options, ledger)
 
 
-def _required(listed: set[str], snps: pd.DataFrame, options: ScanOptions, ledger: Ledger) -> Mask | None:
+def _required(listed: set[str], snps: pd.DataFrame, options: StudyOptions, ledger: Ledger) -> Mask | None:
     if options.with_ is None:
         return None
     required = snps["id"].isin(listed).to_numpy()
@@ -91,7 +94,7 @@ def _required(listed: set[str], snps: pd.DataFrame, options: ScanOptions, ledger
 
 
 def _read_genotypes(
-    calls: _Calls, chosen: Indices, variables: Variables, options: ScanOptions, ledger: Ledger
+    calls: _Calls, chosen: Indices, variables: Variables, options: StudyOptions, ledger: Ledger
 ) -> tuple[Genotypes, pd.DataFrame, Mask | None]:
     """The scanned SNPs and factors, their description, and those that `--with` lists."""
     source, rows = calls.source, calls.cohort.rows
@@ -126,12 +129,13 @@ def _add_fingerprint(calls: _Calls, genotypes: Genotypes, snps: pd.DataFrame, is
     if not is_file:
         # No other file vouches for the names, or for a trait and covariates within a frame.
         cohort = calls.cohort
-        parts += [snps["id"].to_numpy(object), cohort.trait.outcome, cohort.trait.event, cohort.groups]
+        parts += [snps["id"].to_numpy(object), cohort.trait.outcome, cohort.trait.event]
+        parts.append(cohort.strata.codes if cohort.strata else None)
         parts.append(cohort.covariates.to_numpy(float))
     ledger.add_arrays(calls.source.name, *(part for part in parts if part is not None))
 
 
-def _load(given: Any, options: ScanOptions) -> Study:
+def _load(given: Any, options: StudyOptions) -> Study:
     ledger = Ledger()
     if options.trios:
         trios.check_options(options)
@@ -154,12 +158,11 @@ def _load(given: Any, options: ScanOptions) -> Study:
     return Study(
         genotypes,
         snps,
-        cohort.ids,
+        cohort.samples,
         cohort.trait,
         cohort.covariates,
         calls.background,
-        cohort.groups,
-        cohort.grouping,
+        cohort.strata,
         options.trios,
         required,
         ledger.dropped,
@@ -168,12 +171,12 @@ def _load(given: Any, options: ScanOptions) -> Study:
     )
 
 
-def load_study(source: Any, options: ScanOptions) -> Study:
+def load_study(source: Any, options: StudyOptions) -> Study:
     """Read a path, an array or a frame. A `Study` is returned as it is."""
     if isinstance(source, Study):
-        if given := options.given_for_reading():
+        if given := options.given(ReadingOptions):
             raise InputError(
-                f"{given[0]} applies while a study is read, and this one is ready-made. "
+                f"--{public_name(given[0])} applies while a study is read, and this one is ready-made. "
                 "Drop it, or write the study to files and scan those."
             )
         return source

@@ -1,9 +1,10 @@
-"""A study that is ready to scan: what every later layer knows about the user's data."""
+"""A study as measured: what every later layer knows about the user's data."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,17 +23,19 @@ class Trait:
     """binary, continuous, survival or ordinal."""
     outcome: NDArray[np.float64]
     """As measured: 0 or 1, the value, the time, or the class counted from 0."""
-    values: NDArray[np.float64]
-    """What is scanned: the outcome, or its residuals from the null model, after `--transform`."""
-    adjusted: bool = False
-    """Whether `values` are residuals or ranks, and so continuous whatever the kind."""
     event: NDArray[np.bool_] | None = None
     coding: str = ""
     """How the file's values were read, in words."""
 
-    @property
-    def scanned_kind(self) -> str:
-        return "continuous" if self.adjusted else self.kind
+
+class Strata(NamedTuple):
+    """Groups that the design of the study sets, and that a permutation must not mix."""
+
+    codes: NDArray[np.int64]
+    """[sample]"""
+    name: str
+    origin: str = ""
+    """The column that gave them, as a message names it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +49,14 @@ class Study:
     for a SNP, and for a factor the names of its doses 0, 1 and 2.
     """
     samples: pd.DataFrame
-    """fid and iid, in file order."""
+    """fid, iid, father, mother and sex, in file order."""
     trait: Trait
     covariates: pd.DataFrame
     """Numeric and of full rank beside an intercept, which is left out. It may have no columns."""
     background: Background
-    groups: NDArray[np.int64] | None = None
-    """Traits are permuted within these groups, numbered from 0."""
-    grouping: str = "none"
-    """What the groups are, in words."""
+    strata: Strata | None = None
     matched: bool = False
-    """The groups are case and pseudo-control pairs, which folds must keep together."""
+    """The strata are case and pseudo-control pairs, which folds must keep together."""
     required: NDArray[np.bool_] | None = None
     """[SNP]: a combination must hold one of these."""
     dropped: dict[str, dict[str, int]] = field(default_factory=lambda: {"samples": {}, "snps": {}})

@@ -74,8 +74,7 @@ def _thin(planes: Planes, counts: Counts, snps: Counts, worth: NDArray[np.float6
 def prune(genotypes: Genotypes, snps: pd.DataFrame, protected: NDArray[np.bool_], limit: float) -> NDArray:
     """[SNP]: is kept. Windows run along each chromosome by position, and prefer the commoner SNP."""
     counts = genotypes.level_counts
-    frequencies = (counts[:, 1] + 2 * counts[:, 2]) / (2 * counts[:, :MISSING].sum(axis=1))
-    worth = np.where(protected, np.inf, frequencies)
+    worth = np.where(protected, np.inf, genotypes.minor_frequencies)
     chromosomes = pd.factorize(snps["chr"])[0]
     order = np.lexsort((snps["pos"].to_numpy(), chromosomes))
     kept = np.empty(len(order), bool)

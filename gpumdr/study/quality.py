@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.options import ScanOptions
+from gpumdr.options.study import StudyOptions
+from gpumdr.readers import limits
+from gpumdr.readers.ledger import Ledger, Mask
+from gpumdr.readers.source import Doses, Indices, Stream
 from gpumdr.resources import memory_budget
-from gpumdr.study import limits
 from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits, words_for
-from gpumdr.study.ledger import Ledger, Mask
-from gpumdr.study.source import Doses, Indices, Stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ def missing_shares(stream: Stream, snps: Indices, samples: Indices) -> NDArray[n
     return missing / len(snps)
 
 
-def _passing(snps: Indices, chunk: Genotypes, test: Equilibrium, options: ScanOptions, ledger: Ledger) -> Mask:
+def _passing(snps: Indices, chunk: Genotypes, test: Equilibrium, options: StudyOptions, ledger: Ledger) -> Mask:
     counts, kept = chunk.level_counts, np.ones(len(snps), bool)
     called = chunk.n_samples - counts[:, MISSING]
     ledger.drop("snps", kept, called == 0, "without calls")
@@ -55,15 +55,14 @@ def _passing(snps: Indices, chunk: Genotypes, test: Equilibrium, options: ScanOp
     if options.hwe is not None:
         ledger.drop("snps", kept, test.p_values(snps, chunk) < options.hwe, "by --hwe")
     if options.maf is not None:
-        frequencies = (counts[:, 1] + 2 * counts[:, 2]) / np.maximum(1, 2 * called)
-        ledger.drop("snps", kept, frequencies < options.maf, "by --maf")
+        ledger.drop("snps", kept, chunk.minor_frequencies < options.maf, "by --maf")
     return kept
 
 
 class Store:
     """Room for the scanned SNPs, filled chunk by chunk. Rows that are never written take no memory."""
 
-    def __init__(self, n_rows: int, n_samples: int, options: ScanOptions) -> None:
+    def __init__(self, n_rows: int, n_samples: int, options: StudyOptions) -> None:
         self.n_samples, self.size = n_samples, 0
         row_bytes, budget = 16 * words_for(n_samples), memory_budget(options.memory)
         self.refusal = limits.too_large(
@@ -85,7 +84,7 @@ class Store:
         self.planes[rows], self.flipped[rows], self.size = planes, flipped, rows.stop
 
     def fill(
-        self, chunks: Iterator[tuple[Indices, Doses]], test: Equilibrium, options: ScanOptions, ledger: Ledger
+        self, chunks: Iterator[tuple[Indices, Doses]], test: Equilibrium, options: StudyOptions, ledger: Ledger
     ) -> Indices:
         """Append the SNPs that pass the filters, and say which did."""
         passed = []

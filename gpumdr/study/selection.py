@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from gpumdr.errors import InputError
-from gpumdr.options import ScanOptions
+from gpumdr.options.study import StudyOptions
+from gpumdr.readers.ledger import Ledger, Mask
+from gpumdr.readers.samples import NOBODY, IdColumns, Samples, join_ids, readable
+from gpumdr.readers.source import Source
+from gpumdr.readers.text import read_words
 from gpumdr.study.chromosomes import NOT_AUTOSOMES, Chromosomes
-from gpumdr.study.ledger import Ledger, Mask, counted
-from gpumdr.study.samples import NOBODY, IdColumns, Samples, join_ids, readable
-from gpumdr.study.source import Source
-from gpumdr.study.text import read_words, some
+from gpumdr.words import counted, some
 
 
 def _listed_samples(path: Path, samples: Samples, must_match: bool, ledger: Ledger) -> Mask:
@@ -53,7 +54,7 @@ def _note_unknown(path: Path, unknown: Iterable[str], origin: str, ledger: Ledge
         ledger.notes.append(f"{path} lists {counted(len(ids), 'id')} not in {origin}: {some(ids, 3)}.")
 
 
-def choose_samples(samples: Samples, options: ScanOptions, ledger: Ledger) -> Mask:
+def choose_samples(samples: Samples, options: StudyOptions, ledger: Ledger) -> Mask:
     kept = np.ones(len(samples), bool)
     if options.keep:
         ledger.drop("samples", kept, ~_listed_samples(options.keep, samples, True, ledger), "not in --keep")
@@ -96,7 +97,7 @@ def _refuse_strays(source: Source, names: list[str]) -> None:
     )
 
 
-def choose_snps(source: Source, chromosomes: Chromosomes, options: ScanOptions, ledger: Ledger) -> Mask:
+def choose_snps(source: Source, chromosomes: Chromosomes, options: StudyOptions, ledger: Ledger) -> Mask:
     kept, strays = np.ones(len(source.snps), bool), list(source.strays)
     for option, given, wanted in (
         ("--extract", options.extract, True),

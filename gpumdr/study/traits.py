@@ -8,15 +8,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
-from gpumdr.options import ScanOptions
-from gpumdr.study.columns import Column, as_words, to_number
-from gpumdr.study.ledger import counted
+from gpumdr.options.study import StudyOptions
+from gpumdr.readers.columns import Column, as_words, to_number
+from gpumdr.readers.sheets import PEDIGREE_COLUMNS, Sheet, expand_ranges, find_column
 from gpumdr.study.model import Trait
-from gpumdr.study.sheets import PEDIGREE_COLUMNS, Sheet, expand_ranges, find_column
-from gpumdr.study.text import some
+from gpumdr.words import counted, some
 
-Floats = NDArray[np.float64]
 Coded = tuple[Floats, str]
 """[sample] values with NaN for missing, and the coding in words."""
 
@@ -26,7 +25,7 @@ _CONTROL_WORDS = {"control", "controls", "no", "n", "false", "f", "unaffected", 
 _UNKNOWN_WORDS = {"unknown", "missing"}
 
 
-def find_trait(sheets: Sequence[Sheet], options: ScanOptions) -> Column:
+def find_trait(sheets: Sequence[Sheet], options: StudyOptions) -> Column:
     """The trait's column in the first sheet, which is the trait file if there is one."""
     sheet, name = sheets[0], options.pheno_name or sheets[0].trait_name
     if name is None:
@@ -87,7 +86,7 @@ def _code_named_case(column: Column, numbers: Floats, case: str, nouns: tuple[st
     return _two_classes(numbers, others[0] if others else None, to_number(case), nouns)
 
 
-def _code_numbers(column: Column, options: ScanOptions, declared: bool, nouns: tuple[str, str]) -> Coded:
+def _code_numbers(column: Column, options: StudyOptions, declared: bool, nouns: tuple[str, str]) -> Coded:
     """`declared` says that the user called the column binary."""
     numbers = column.numbers()
     if options.case is not None:
@@ -115,7 +114,7 @@ def _code_numbers(column: Column, options: ScanOptions, declared: bool, nouns: t
     return _two_classes(numbers, 0.0, 1.0, nouns)
 
 
-def _code_binary(column: Column, options: ScanOptions, declared: bool, nouns: tuple[str, str]) -> Coded:
+def _code_binary(column: Column, options: StudyOptions, declared: bool, nouns: tuple[str, str]) -> Coded:
     if options.one and options.case is not None:
         raise InputError("--1 and --case both say what a case is. Drop one.")
     if column.is_numeric:
@@ -136,7 +135,7 @@ def _code_ordinal(column: Column) -> Coded:
     return numbers, " < ".join(f"{value:g}" for value in seen)
 
 
-def _infer_kind(column: Column, options: ScanOptions) -> str:
+def _infer_kind(column: Column, options: StudyOptions) -> str:
     if options.event_name:
         return "survival"
     if options.one or options.case is not None or options.trios or not column.is_numeric:
@@ -152,7 +151,7 @@ def _infer_kind(column: Column, options: ScanOptions) -> str:
     return "continuous"
 
 
-def _read_survival(column: Column, sheets: Sequence[Sheet], options: ScanOptions) -> Trait:
+def _read_survival(column: Column, sheets: Sequence[Sheet], options: StudyOptions) -> Trait:
     if not options.event_name:
         raise InputError("--trait survival needs the time in --pheno-name and the event in --event-name.")
     if options.event_name == column.name:
@@ -168,10 +167,10 @@ def _read_survival(column: Column, sheets: Sequence[Sheet], options: ScanOptions
         )
     events, words = _code_binary(replace(status, layout="sheet"), options, True, ("censored", "event"))
     times[np.isnan(events)] = np.nan
-    return Trait(column.name, "survival", times, times, event=events == 1, coding=f"{status.name}: {words}")
+    return Trait(column.name, "survival", times, event=events == 1, coding=f"{status.name}: {words}")
 
 
-def read_trait(column: Column, sheets: Sequence[Sheet], options: ScanOptions) -> Trait:
+def read_trait(column: Column, sheets: Sequence[Sheet], options: StudyOptions) -> Trait:
     """The trait of every sample in the input, with NaN where it is missing."""
     unknown = column.missing
     if column.layout == "pedigree" and column.is_numeric:
@@ -196,7 +195,7 @@ def read_trait(column: Column, sheets: Sequence[Sheet], options: ScanOptions) ->
         outcome, coding = _code_ordinal(column)
     else:
         outcome, coding = column.numbers(), f"{column.missing_code} = missing"
-    return Trait(column.name, kind, outcome, outcome, coding=coding)
+    return Trait(column.name, kind, outcome, coding=coding)
 
 
 def select(trait: Trait, samples: NDArray[np.intp], column: Column) -> Trait:
@@ -210,7 +209,7 @@ def select(trait: Trait, samples: NDArray[np.intp], column: Column) -> Trait:
     else:
         if trait.kind == "ordinal":
             outcome = np.unique(outcome, return_inverse=True)[1].astype(float)
-        return replace(trait, outcome=outcome, values=outcome, event=event)
+        return replace(trait, outcome=outcome, event=event)
     raise InputError(
         f"The {column} has {problem} among the {len(samples):,} samples to analyse ({trait.coding}), so "
         "there is nothing to compare. Check its coding and the sample filters, or see --pheno."

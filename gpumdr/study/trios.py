@@ -9,11 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
-from gpumdr.options import ScanOptions
+from gpumdr.options.study import StudyOptions
+from gpumdr.readers.ledger import Ledger, Mask
+from gpumdr.readers.samples import NOBODY, Samples, join_ids, readable
+from gpumdr.readers.source import Doses, Indices
 from gpumdr.study.genotypes import MISSING
-from gpumdr.study.ledger import Ledger, Mask, counted
-from gpumdr.study.samples import NOBODY, Samples, join_ids, readable
-from gpumdr.study.source import Doses, Indices
+from gpumdr.words import counted
 
 
 def _untransmitted() -> NDArray[np.uint8]:
@@ -27,7 +28,7 @@ def _untransmitted() -> NDArray[np.uint8]:
 _UNTRANSMITTED = _untransmitted()
 
 
-def check_options(options: ScanOptions) -> None:
+def check_options(options: StudyOptions) -> None:
     if options.covar is not None or options.covar_name:
         raise InputError("A case and its pseudo-control share all covariates, so --trios takes none. Drop them.")
     if options.strata is not None:

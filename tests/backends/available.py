@@ -8,7 +8,7 @@ from gpumdr.errors import BackendError
 
 
 def emulated(genotypes, scan_order):
-    from tests.cuda.emulator import emulated_backend
+    from cuda_tools.emulator import emulated_backend
 
     return emulated_backend(genotypes, scan_order)
 

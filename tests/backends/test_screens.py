@@ -3,28 +3,29 @@
 import numpy as np
 import pytest
 
+from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.plain import NumpyBackend
 from gpumdr.backends.protocol import NO_SNP, Tile
-from gpumdr.backends.traits import TraitBatch
-from gpumdr.methods.base import Bound, Coding, Own, Screen
 from gpumdr.study.genotypes import Genotypes
+from gpumdr.tables.coding import Coding
+from gpumdr.tables.screens import Bound, MainEffect, Screen
 from tests.backends.available import each_backend, each_fast_backend, emulated
 from tests.studies import random_doses
 
 SCREENS = {
     "pearson": Screen(Bound.PEARSON),
     "t": Screen(Bound.T_RATIO),
-    "t-dose": Screen(Bound.T_RATIO, Own.DOSE),
-    "t-levels": Screen(Bound.T_RATIO, Own.LEVELS),
+    "t-dose": Screen(Bound.T_RATIO, MainEffect.DOSE),
+    "t-levels": Screen(Bound.T_RATIO, MainEffect.LEVELS),
     "accuracy": Screen(Bound.ACCURACY),
     "weighted-accuracy": Screen(Bound.ACCURACY),
     "deviance": Screen(Bound.DEVIANCE),
-    "deviance-levels": Screen(Bound.DEVIANCE, Own.LEVELS),
+    "deviance-levels": Screen(Bound.DEVIANCE, MainEffect.LEVELS),
     "k2": Screen(Bound.K2),
 }
 
 
-def prepare(name, n_snps, n_samples, n_columns, missing=0.0, n_parts=1, n_held_out=0):
+def prepare(name, n_snps, n_samples, n_resamples, missing=0.0, n_parts=1, n_held_out=0):
     rng = np.random.default_rng([n_snps, n_samples])
     doses = random_doses(rng, n_snps, n_samples, missing, maf=(0.02, 0.5))
     doses[::3] %= 3
@@ -34,13 +35,13 @@ def prepare(name, n_snps, n_samples, n_columns, missing=0.0, n_parts=1, n_held_o
         coding = Coding(np.zeros(n_samples, int), 1, signal, **folds)
     else:
         coding = Coding((signal > 0).astype(int), 2, np.abs(signal) if "weighted" in name else None, **folds)
-    permutations = [np.arange(n_samples)] + [rng.permutation(n_samples) for _ in range(n_columns - 1)]
+    permutations = [np.arange(n_samples)] + [rng.permutation(n_samples) for _ in range(n_resamples - 1)]
     scan_order = rng.permutation(n_snps).astype(np.int32)
-    return Genotypes.from_doses(doses), scan_order, TraitBatch.build(coding, permutations, n_columns)
+    return Genotypes.from_doses(doses), scan_order, DigitPlanes.build(coding, permutations, n_resamples)
 
 
 def survivors(backend, name, traits, tile, mean=-np.inf, each=np.inf):
-    thresholds = np.full((traits.n_columns, 1 + traits.coding.n_held_out), each, np.float32)
+    thresholds = np.full((traits.n_resamples, 1 + traits.coding.n_held_out), each, np.float32)
     thresholds[:, 0] = mean
     found = backend.screen(SCREENS[name], traits, tile, thresholds, tile.n_entries)
     bounds = dict(zip(zip(*(field.tolist() for field in found[:3]), strict=True), found.bound, strict=True))
@@ -98,7 +99,7 @@ def test_training_sets(make_backend, name, prefix, n_parts, n_held_out):
 
 @each_fast_backend
 @pytest.mark.parametrize("name", ["pearson", "t-levels"])
-def test_tiles_that_span_blocks_and_many_columns(make_backend, name):
+def test_tiles_that_span_blocks_and_many_resamples(make_backend, name):
     study = prepare(name, 1100, 70, 70, 0.02)
     check(make_backend, name, Tile((), range(509, 514, 2), range(490, 1030), range(2)), *study)
     check(make_backend, name, Tile((), range(1020, 1023), range(1021, 1027), range(3, 70)), *study)

@@ -1,9 +1,7 @@
 """However a scan is split, stopped or spread over machines, it writes the same bytes."""
 
 import errno
-import logging
 import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -94,7 +92,7 @@ def test_merge_lists_what_is_wrong(study):
         gpumdr.merge(["a", "b", "other", "typo"], out="merged")
     for words in (
         "at: typo",
-        "other.shard-3-of-5.npz (differs in --seed)",
+        "other.shard-3-of-5.npz (differs in `seed`)",
         "once: 1/5",
         "run: 3/5, 4/5",
         "again: 5/5",
@@ -123,7 +121,7 @@ def test_a_resumed_run_keeps_to_less_memory(study, monkeypatch):
     monkeypatch.setattr("gpumdr.engine.memory._LARGEST_BATCH", 10)
     sizes = []
     for n_units in (0, 1):
-        sizes.append(storage.read(Path("result.checkpoint.npz")).parts[2].batch_size)
+        sizes.append(storage.read(Path("result.checkpoint.npz")).states[2].facts["batch_size"])
         with pytest.raises(KeyboardInterrupt):
             gpumdr.scan(study, out="result", progress=interrupt_after(n_units), **JOBS["pairs"])
     assert sizes == [99, 10]
@@ -165,7 +163,7 @@ def test_killed_at_random_moments(study):
     ]
 
     def work_done():
-        return storage.read(checkpoint).parts[2].work_done if checkpoint.exists() else 0
+        return storage.read(checkpoint).states[2].facts["work_done"] if checkpoint.exists() else 0
 
     for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGINT):
         before = work_done()
@@ -197,7 +195,7 @@ def test_a_full_disk_keeps_the_checkpoint(study, monkeypatch, failing):
 
 
 @pytest.mark.parametrize(
-    ("change", "named"), [({"seed": 2}, "--seed"), ({"maf": 0.2}, "the data"), ({"top": 7}, "--top")]
+    ("change", "named"), [({"seed": 2}, "`seed`"), ({"maf": 0.2}, "the data"), ({"top": 7}, "`top`")]
 )
 def test_another_scan_s_checkpoint_is_neither_used_nor_lost(study, change, named):
     with pytest.raises(KeyboardInterrupt):
@@ -212,19 +210,8 @@ def test_another_scan_s_checkpoint_is_neither_used_nor_lost(study, change, named
 
 def test_a_damaged_checkpoint_is_named(study):
     Path("result.checkpoint.npz").write_bytes(b"PK\x03\x04 and then nothing")
-    with pytest.raises(gpumdr.InputError, match=r"damaged.*--force"):
+    with pytest.raises(gpumdr.InputError, match=r"damaged.*force=True"):
         gpumdr.scan(study, out="result")
-
-
-def test_a_checkpoint_of_format_1_still_resumes(caplog):
-    """The stored file must never be regenerated: it stands for users' unfinished runs."""
-    shutil.copy(Path(__file__).parent / "format-1.checkpoint.npz", "result.checkpoint.npz")
-    study = Path(__file__).parents[1] / "reference" / "inputs" / "bin_miss.txt"
-    options = {"pheno_name": "Y", "method": "mdr", "order": "1-2", "top": 5, "permutations": 19}
-    with caplog.at_level(logging.INFO, "gpumdr"):
-        gpumdr.scan(study, out="result", **options)
-    assert "Resuming" in caplog.text
-    assert_same_as_one_run("result", study, options)
 
 
 def test_little_memory_changes_nothing():

@@ -15,7 +15,7 @@ import gpumdr
 from gpumdr.atomic import exclusively
 from gpumdr.backends.cpu import CpuBackend
 from gpumdr.engine.tiles import Shape
-from gpumdr.options import ScanOptions
+from gpumdr.options.scan import ScanOptions
 from tests.cli.commands import run
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -77,9 +77,9 @@ def test_a_dry_run_counts_and_writes_nothing(study):
         ({"order": 6}, "from 1 to 5"),
         ({"permutations": 10**7}, "1,000,000"),
         ({"method": "lasso"}, "one of mbmdr, mdr"),
-        ({"folds": 5}, "does not use --folds.*mdr"),
+        ({"folds": 5}, "does not use `folds`.*mdr"),
         ({"shard": "3/2", "out": "x"}, "K from 1 to N"),
-        ({"memory": 1}, r"needs about \d+ MiB.*--memory"),
+        ({"memory": 1}, r"needs about \d+ MiB.*`memory`"),
         ({"out": "absent/result"}, "does not exist"),
         ({"out": "/proc/result"}, "Cannot write|does not exist"),
         ({"out": "./"}, "not a folder"),
@@ -94,7 +94,7 @@ def test_bad_options_are_refused_by_name(study, options, message):
 
 
 def test_too_many_combinations_are_refused_with_a_way_out():
-    with pytest.raises(gpumdr.InputError, match=r"2.0e\+15 combinations.*--search"):
+    with pytest.raises(gpumdr.InputError, match=r"2.0e\+15 combinations.*search="):
         gpumdr.scan(gpumdr.simulate(snps=3000, samples=200), order=5)
 
 
@@ -109,7 +109,7 @@ def test_bad_input_gets_one_message_and_status_2(study):
 def test_a_result_is_replaced_only_by_force(study):
     gpumdr.scan(study, out="result", permutations=0, top=2)
     before = Path("result.tsv").read_bytes()
-    with pytest.raises(gpumdr.InputError, match="--force"):
+    with pytest.raises(gpumdr.InputError, match="force=True"):
         gpumdr.scan(study, out="result")
     assert Path("result.tsv").read_bytes() == before
     gpumdr.scan(study, out="result", permutations=0, top=3, force=True)
@@ -126,7 +126,7 @@ def test_a_replication_never_replaces_a_scan(study):
 @pytest.mark.parametrize("options", [{}, {"pheno_name": "T"}])
 def test_a_survival_table_s_event_is_not_taken_for_a_snp(options):
     table = Path(__file__).parents[1] / "reference" / "inputs" / "surv_cov.txt"
-    with pytest.raises(gpumdr.InputError, match="--pheno-name T --event-name E"):
+    with pytest.raises(gpumdr.InputError, match='pheno_name="T" event_name="E"'):
         gpumdr.scan(table, covar_name="age,sex", **options)
 
 
@@ -151,15 +151,24 @@ def test_two_runs_cannot_share_a_prefix(study):
 
 def test_auto_falls_back_and_says_why_but_cuda_does_not(study, monkeypatch, caplog):
     def no_gpu():
-        raise gpumdr.BackendError("No NVIDIA driver was found.")
+        raise gpumdr.BackendError("The NVIDIA driver is too old.")
 
     monkeypatch.setattr("gpumdr.backends.cuda.probe", no_gpu)
     with caplog.at_level("INFO", "gpumdr"):
         assert gpumdr.scan(study, permutations=0).summary["backend"] == "cpu"
-    assert "No NVIDIA driver" in caplog.text
+    assert "driver is too old" in caplog.text
     for options in ({"backend": "cuda"}, {"devices": 0}):
-        with pytest.raises(gpumdr.BackendError, match="No NVIDIA driver"):
+        with pytest.raises(gpumdr.BackendError, match="driver is too old"):
             gpumdr.scan(study, **options)
+
+
+def test_a_machine_without_a_driver_is_told_nothing_unless_it_asks_for_a_gpu(study, monkeypatch, caplog):
+    monkeypatch.setattr("gpumdr.backends.cuda.devices.DRIVER_LIBRARY", "libabsent.so")
+    with caplog.at_level("INFO", "gpumdr"):
+        gpumdr.scan(study, permutations=0)
+    assert "NVIDIA" not in caplog.text
+    with pytest.raises(gpumdr.BackendError, match="No NVIDIA driver"):
+        gpumdr.scan(study, backend="cuda")
 
 
 def test_numpy_is_the_last_fallback(study, monkeypatch):

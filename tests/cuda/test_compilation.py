@@ -4,8 +4,8 @@ from itertools import cycle
 
 import pytest
 
+from cuda_tools.nvrtc import SMALL_KERNELS, TARGETS, compile_kernel, library
 from gpumdr.backends.cuda.sources import Kernel
-from tests.cuda.nvrtc import SMALL_KERNELS, TARGETS, compile_kernel, library
 from tests.cuda.variants import SOME_VARIANTS, TUNED
 
 pytestmark = pytest.mark.skipif(library() is None, reason="NVRTC's pip package is not installed")

@@ -58,7 +58,7 @@ def cupy(monkeypatch):
 
 
 def open_card():
-    return importlib.import_module(CUPY_CARD).CupyCard(0)
+    return importlib.import_module(CUPY_CARD).CupyGpu(0)
 
 
 def test_without_a_driver_cupy_is_not_imported():

@@ -7,35 +7,36 @@ import numpy as np
 import pytest
 
 import gpumdr
+from cuda_tools.emulator import EmulatedGpu
 from gpumdr.backends.cuda import CudaBackend, by_anchor, probe
 from gpumdr.backends.cuda.backend import open_card
 from gpumdr.backends.cuda.runner import Runner
 from gpumdr.backends.cuda.selfcheck import check_screen, check_tabulate
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.backends.cuda.variants import Variant
+from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.plain import NumpyBackend
 from gpumdr.backends.protocol import Tile
-from gpumdr.backends.recount import recount
-from gpumdr.backends.traits import TraitBatch
 from gpumdr.engine import pools, scheduler
 from gpumdr.engine.tiles import Shape
 from gpumdr.errors import BackendError
-from gpumdr.methods.base import Bound, Coding, Own, Screen
+from gpumdr.readers.limits import MAX_SAMPLES
 from gpumdr.study.genotypes import MISSING, Genotypes
-from gpumdr.study.limits import MAX_SAMPLES
+from gpumdr.tables.coding import Coding
+from gpumdr.tables.counting import recount
+from gpumdr.tables.screens import Bound, MainEffect, Screen
 from tests.backends.test_screens import SCREENS, check, prepare, survivors
-from tests.cuda.emulator import EmulatedCard
 from tests.cuda.variants import SOME_VARIANTS
 from tests.engine import test_brute_force
 from tests.studies import random_doses
 
-each_way = pytest.mark.parametrize("by_column", [True, False], ids=["by-column", "by-anchor"])
+each_way = pytest.mark.parametrize("by_resample", [True, False], ids=["by-resample", "by-anchor"])
 
 
 @pytest.fixture(params=["emulated", "cuda"])
 def card(request):
     if request.param == "emulated":
-        return EmulatedCard()
+        return EmulatedGpu()
     try:
         return open_card(probe()[0].index)
     except BackendError as error:
@@ -43,10 +44,10 @@ def card(request):
 
 
 class OneWay:
-    """A backend that runs the product one way, however many columns a tile has."""
+    """A backend that runs the product one way, however many resamples a tile has."""
 
-    def __init__(self, card, by_column):
-        self.card, self.by_column = card, by_column
+    def __init__(self, card, by_resample):
+        self.card, self.by_resample = card, by_resample
 
     def __call__(self, genotypes, scan_order):
         self.runner = Runner(self.card, genotypes, scan_order)
@@ -54,7 +55,7 @@ class OneWay:
 
     def screen(self, screen, traits, tile, thresholds, capacity):
         missing = self.runner.workspace.missing
-        variant = Variant.choose(screen, traits.coding, self.by_column, missing, bool(tile.prefix))
+        variant = Variant.choose(screen, traits.coding, self.by_resample, missing, bool(tile.prefix))
         return self.runner.screen(variant, traits, tile, thresholds, capacity)
 
 
@@ -73,7 +74,7 @@ def test_older_cards_count_the_same(card, variant):
 
 @pytest.mark.parametrize("name", ["pearson", "t-levels", "accuracy"])
 @pytest.mark.parametrize("prefix", [(0, 2), (0, 1, 2)], ids=["order4", "order5"])
-def test_high_orders_by_column(card, name, prefix):
+def test_high_orders_by_resample(card, name, prefix):
     tile = Tile(prefix, range(3, 5), range(9), range(3))
     check(OneWay(card, True), name, tile, *prepare(name, 9, 300, 3, 0.03))
 
@@ -85,22 +86,22 @@ def test_scans_with_many_permutations_equal_brute_force(card, scenario):
 
 
 @each_way
-def test_twenty_folds(card, by_column):
+def test_twenty_folds(card, by_resample):
     study = prepare("accuracy", 8, 400, 2, 0.03, n_parts=20, n_held_out=20)
-    check(OneWay(card, by_column), "accuracy", Tile((), range(2), range(8), range(2)), *study)
+    check(OneWay(card, by_resample), "accuracy", Tile((), range(2), range(8), range(2)), *study)
 
 
 @each_way
 @pytest.mark.parametrize("name", ["pearson", "t-levels"])
-def test_a_study_streams_through_a_small_card(card, by_column, name):
-    """Spans, batches of anchors and batches of columns are all at their smallest, and few stay cached."""
+def test_a_study_streams_through_a_small_card(card, by_resample, name):
+    """Spans, batches of anchors and batches of resamples are all at their smallest, and few stay cached."""
     card.memory = 200_000
     study = prepare(name, 330, 520, 140, 0.02)
-    if by_column:
+    if by_resample:
         tile = Tile((), range(61, 200, 66), range(70, 325), range(5, 140))
     else:
         tile = Tile((), range(5, 320, 3), range(70, 325), range(7, 8))
-    check(OneWay(card, by_column), name, tile, *study)
+    check(OneWay(card, by_resample), name, tile, *study)
 
 
 def test_a_block_takes_a_strip_of_anchors_in_a_large_launch(card, monkeypatch):
@@ -117,18 +118,18 @@ def test_wide_tiles_end_past_the_operand_but_not_past_their_strip(card, monkeypa
 
 
 @each_way
-def test_memory_does_not_grow_with_the_study(by_column):
-    card = EmulatedCard(memory=2**20)
+def test_memory_does_not_grow_with_the_study(by_resample):
+    card = EmulatedGpu(memory=2**20)
     genotypes, scan_order, traits = prepare("pearson", 6000, 1500, 2)
     assert genotypes.planes.nbytes > 2 * card.memory
     thresholds = np.full((2, 1), np.inf, np.float32)
-    backend = OneWay(card, by_column)(genotypes, scan_order)
+    backend = OneWay(card, by_resample)(genotypes, scan_order)
     backend.screen(SCREENS["pearson"], traits, Tile((), range(1), range(6000), range(1)), thresholds, 10)
     assert card.most_used < card.memory
 
 
 def test_later_tiles_reuse_genotypes_traits_and_margins():
-    card = EmulatedCard()
+    card = EmulatedGpu()
     genotypes, scan_order, traits = prepare("pearson", 30, 100, 2)
     backend = OneWay(card, True)(genotypes, scan_order)
     survivors(backend, "pearson", traits, Tile((), range(2), range(30), range(2)))
@@ -138,12 +139,12 @@ def test_later_tiles_reuse_genotypes_traits_and_margins():
 
 
 @each_way
-def test_another_batch_of_traits_is_not_mistaken_for_the_cached_one(card, by_column):
+def test_another_batch_of_traits_is_not_mistaken_for_the_cached_one(card, by_resample):
     genotypes, scan_order, traits = prepare("pearson", 10, 100, 2)
-    backend, tile = OneWay(card, by_column)(genotypes, scan_order), Tile((), range(3), range(10), range(2))
+    backend, tile = OneWay(card, by_resample)(genotypes, scan_order), Tile((), range(3), range(10), range(2))
     for seed in range(3):
         rng = np.random.default_rng(seed)
-        traits = TraitBatch.build(traits.coding, [rng.permutation(100) for _ in range(2)], 2)
+        traits = DigitPlanes.build(traits.coding, [rng.permutation(100) for _ in range(2)], 2)
         check(lambda *_: backend, "pearson", tile, genotypes, scan_order, traits)
 
 
@@ -158,7 +159,7 @@ def test_threads_share_a_backend(card):
 
 @each_way
 @pytest.mark.parametrize("name", SCREENS)
-def test_empty_cells_and_classes(card, by_column, name):
+def test_empty_cells_and_classes(card, by_resample, name):
     """Some SNPs have one level, or calls in one class only, or no calls at all."""
     genotypes, _, traits = prepare(name, 8, 90, 1, 0.05)
     doses = genotypes.doses(slice(None))
@@ -166,7 +167,7 @@ def test_empty_cells_and_classes(card, by_column, name):
     doses[1, traits.coding.category == 0] = doses[4, traits.coding.category == 1] = MISSING
     doses[5, 2:] = MISSING
     study = Genotypes.from_doses(doses), np.arange(8, dtype=np.int32), traits
-    check(OneWay(card, by_column), name, Tile((), range(8), range(8), range(1)), *study)
+    check(OneWay(card, by_resample), name, Tile((), range(8), range(8), range(1)), *study)
 
 
 def test_half_a_million_samples(card):
@@ -177,16 +178,16 @@ def test_half_a_million_samples(card):
 def test_sums_of_digits_may_wrap_around(card):
     rng, n_samples = np.random.default_rng(0), 1200
     values = rng.normal(size=n_samples)
-    traits = TraitBatch.observed(Coding(np.zeros(n_samples, int), 1, values - values.mean()))
+    traits = DigitPlanes.observed(Coding(np.zeros(n_samples, int), 1, values - values.mean()))
     # A larger centre changes no value, but takes sums of digits past 2^32.
     object.__setattr__(traits.fixed, "digits", traits.fixed.digits + 2**26)
     object.__setattr__(traits.fixed, "centre", traits.fixed.centre + 2**26)
     digits = (traits.fixed.digits >> np.arange(traits.fixed.n_planes)[:, None]) & 1
     planes = np.concatenate([traits.planes[0, :1], Genotypes.from_doses(digits).planes[:, 0]])
-    traits = TraitBatch(traits.coding, traits.fixed, planes[None], traits.sources)
+    traits = DigitPlanes(traits.coding, traits.fixed, planes[None], traits.sources)
     study = Genotypes.from_doses(random_doses(rng, 4, n_samples, 0.01)), np.arange(4, dtype=np.int32), traits
-    for by_column in (True, False):
-        check(OneWay(card, by_column), "t-levels", Tile((), range(1), range(4), range(1)), *study)
+    for by_resample in (True, False):
+        check(OneWay(card, by_resample), "t-levels", Tile((), range(1), range(4), range(1)), *study)
 
 
 def test_counts_stay_exact_in_float32_at_the_limit_on_samples():
@@ -203,7 +204,7 @@ def test_tables_of_listed_combinations(card, order):
     [("pearson", 3000, True), ("pearson", 10, False), ("weighted-accuracy", 3000, False)],
 )
 def test_only_large_batches_without_values_are_tabulated_on_the_card(name, n_entries, on_card):
-    card, rng = EmulatedCard(memory=2**26), np.random.default_rng(0)
+    card, rng = EmulatedGpu(memory=2**26), np.random.default_rng(0)
     genotypes, scan_order, traits = prepare(name, 30, 1500, 3, 0.02)
     entries = rng.integers(0, 30, (n_entries, 3), np.int32), rng.integers(0, 3, n_entries, np.int32)
     backend = CudaBackend(genotypes, scan_order, card)
@@ -213,7 +214,7 @@ def test_only_large_batches_without_values_are_tabulated_on_the_card(name, n_ent
     assert (Kernel.of("tabulate", order=3) in card.launched) == on_card
 
 
-class FailingCard(EmulatedCard):
+class FailingCard(EmulatedGpu):
     def __init__(self, n_tiles):
         super().__init__()
         self.n_tiles = n_tiles
@@ -241,7 +242,7 @@ def test_a_scan_resumes_after_its_card_fails(monkeypatch, tmp_path):
     assert resumed.n_tiles > whole.n_tiles
 
 
-class FaultyCard(EmulatedCard):
+class FaultyCard(EmulatedGpu):
     def __init__(self, right, wrong):
         super().__init__()
         self.name, self.right, self.wrong = f"a card where {right} is {wrong}", right, wrong
@@ -280,9 +281,9 @@ def test_infinite_thresholds_keep_only_infinite_bounds(card):
     """The first pair fits the trait perfectly."""
     doses = random_doses(np.random.default_rng(0), 6, 200, 0.02)
     values = (doses[0] == doses[1]) - 0.5
-    traits = TraitBatch.observed(Coding(np.zeros(200, int), 1, values))
+    traits = DigitPlanes.observed(Coding(np.zeros(200, int), 1, values))
     study = Genotypes.from_doses(doses), np.arange(6, dtype=np.int32)
-    arguments = Screen(Bound.T_RATIO, Own.LEVELS), traits, Tile((), range(6), range(6), range(1))
+    arguments = Screen(Bound.T_RATIO, MainEffect.LEVELS), traits, Tile((), range(6), range(6), range(1))
     for backend in (NumpyBackend(*study), OneWay(card, True)(*study), OneWay(card, False)(*study)):
         found = backend.screen(*arguments, np.full((1, 1), np.inf, np.float32), 100)
         assert [field.tolist() for field in found] == [[0], [1], [0], [np.inf]]

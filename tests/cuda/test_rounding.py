@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from gpumdr.backends import bounds
+from cuda_tools.emulator import build, run_grid
 from gpumdr.backends.cuda.sources import layout, read
-from gpumdr.methods.base import Own
-from gpumdr.study.limits import MAX_SAMPLES
-from tests.cuda.emulator import build, run_grid
+from gpumdr.readers.limits import MAX_SAMPLES
+from gpumdr.tables import bounds
+from gpumdr.tables.screens import MainEffect
 
 N_TABLES = 1500
 ERROR = 25.0
@@ -36,12 +36,14 @@ DEFINITIONS = {
     "Pearson<true, false>": lambda n, s, _: bounds.pearson(n - s, s),
     "Pearson<false, true>": lambda n, s, _: bounds.pearson(n - s, s),
     "Accuracy<false>": lambda n, s, _: bounds.accuracy(n - s, s, ERROR),
-    "Deviance<Own::kNone, kStrata>": lambda n, s, _: bounds.deviance(n - s, s, Own.NONE),
-    "Deviance<Own::kLevels, kStrata>": lambda n, s, _: bounds.deviance(n - s, s, Own.LEVELS),
+    "Deviance<MainEffect::kNone, kStrata>": lambda n, s, _: bounds.deviance(n - s, s, MainEffect.NONE),
+    "Deviance<MainEffect::kLevels, kStrata>": lambda n, s, _: bounds.deviance(n - s, s, MainEffect.LEVELS),
     "K2<kStrata>": lambda n, s, _: bounds.k2(n - s, s),
-    "TRatio<Own::kNone, kStrata>": lambda n, s, squares: bounds.t_ratio(n, s, squares, Own.NONE, ERROR),
-    "TRatio<Own::kDose, kStrata>": lambda n, s, squares: bounds.t_ratio(n, s, squares, Own.DOSE, ERROR),
-    "TRatio<Own::kLevels, kStrata>": lambda n, s, squares: bounds.t_ratio(n, s, squares, Own.LEVELS, ERROR),
+    "TRatio<MainEffect::kNone, kStrata>": lambda n, s, squares: bounds.t_ratio(n, s, squares, MainEffect.NONE, ERROR),
+    "TRatio<MainEffect::kDose, kStrata>": lambda n, s, squares: bounds.t_ratio(n, s, squares, MainEffect.DOSE, ERROR),
+    "TRatio<MainEffect::kLevels, kStrata>": lambda n, s, squares: bounds.t_ratio(
+        n, s, squares, MainEffect.LEVELS, ERROR
+    ),
 }
 
 

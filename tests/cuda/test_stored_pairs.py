@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 import pytest
 
+from cuda_tools.emulator import EmulatedGpu, emulated_backend
 from gpumdr.backends.cuda import CudaBackend, stored_pairs
+from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.protocol import Tile
-from gpumdr.backends.traits import TraitBatch
 from gpumdr.engine.tiles import Shape
 from gpumdr.errors import BackendError
 from gpumdr.study.genotypes import MISSING, Genotypes
 from tests.backends.test_screens import check, prepare, survivors
 from tests.cuda import test_kernels
-from tests.cuda.emulator import EmulatedCard, emulated_backend
 from tests.engine import test_brute_force
 
 card = test_kernels.card
@@ -62,7 +62,7 @@ def test_pairs_are_counted_once_for_each_batch_of_traits():
     genotypes, scan_order, traits = prepare("pearson", 9, 300, 1)
     backend = emulated_backend(genotypes, scan_order)
     for batch in range(1, 3):
-        traits = TraitBatch.build(traits.coding, [np.random.default_rng(batch).permutation(300)], 1)
+        traits = DigitPlanes.build(traits.coding, [np.random.default_rng(batch).permutation(300)], 1)
         for prefix in (4, 2, 0):
             tile = TILE._replace(prefix=(prefix,), anchors=range(prefix + 1, 9))
             check(lambda *_: backend, "pearson", tile, genotypes, scan_order, traits)
@@ -74,7 +74,7 @@ def test_pairs_are_counted_once_for_each_batch_of_traits():
 )
 def test_pairs_are_stored_only_for_many_samples_and_if_all_fit(n_samples, memory, stored):
     genotypes, scan_order, traits = prepare("pearson", 9, n_samples, 1)
-    backend = CudaBackend(genotypes, scan_order, EmulatedCard(memory=memory))
+    backend = CudaBackend(genotypes, scan_order, EmulatedGpu(memory=memory))
     backend._check_once = lambda *_: None
     survivors(backend, "pearson", traits, TILE)
     assert launches(backend, "margins") == stored
@@ -82,7 +82,7 @@ def test_pairs_are_stored_only_for_many_samples_and_if_all_fit(n_samples, memory
 
 @pytest.mark.parametrize(("scenario", "method"), [("plain", "chi2"), ("missing", "k2")])
 def test_scans_equal_brute_force(scenario, method):
-    card, study = EmulatedCard(), test_brute_force.awkward_study(scenario, n_snps=9)
+    card, study = EmulatedGpu(), test_brute_force.awkward_study(scenario, n_snps=9)
     options = {"method": method, "order": 3, "permutations": 3}
     test_brute_force.check(study, partial(CudaBackend, device=card), Shape(3, 512, 2), **options)
     assert any(("SUBTRACTS", 1) in kernel.macros for kernel in card.launched)

@@ -3,11 +3,15 @@
 from itertools import combinations
 
 from gpumdr.backends.cuda.variants import Variant
-from gpumdr.methods.base import Bound, Own
+from gpumdr.tables.screens import Bound, MainEffect
 
 TUNED = [
-    *(Variant(by_column, Bound.PEARSON, missing=missing) for by_column in (True, False) for missing in (False, True)),
-    *(Variant(True, Bound.T_RATIO, Own.LEVELS, missing=missing) for missing in (False, True)),
+    *(
+        Variant(by_resample, Bound.PEARSON, missing=missing)
+        for by_resample in (True, False)
+        for missing in (False, True)
+    ),
+    *(Variant(True, Bound.T_RATIO, MainEffect.LEVELS, missing=missing) for missing in (False, True)),
     *(Variant(False, bound, strata=True) for bound in (Bound.PEARSON, Bound.K2)),
     Variant(False, Bound.PEARSON, strata=True, subtracts=True),
 ]
@@ -15,7 +19,7 @@ TUNED = [
 
 def _meetings(variant):
     """Each pair of its settings, where the bound with its own effect and weights counts as one."""
-    settings = [variant[1:4], variant.by_column, variant.missing, variant.strata, variant.folds, variant.subtracts]
+    settings = [variant[1:4], variant.by_resample, variant.missing, variant.strata, variant.folds, variant.subtracts]
     return set(combinations(enumerate(settings), 2))
 
 

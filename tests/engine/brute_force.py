@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumdr.methods.base import Tables
+from gpumdr.tables.coding import Tables
 
 
 class Answer(NamedTuple):
@@ -47,7 +47,7 @@ def brute_force(study, method, order, top, permutations):
 
     def scores(permutation):
         tables = count_tables(levels, method.coding, chosen, permutation)
-        return method.score(tables, np.full(len(chosen), -np.inf))
+        return method.score(tables)
 
     observed = to_digits(scores(np.arange(levels.shape[1])))
     ranking = np.argsort(-observed[:, 0], kind="stable")

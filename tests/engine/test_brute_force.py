@@ -12,14 +12,13 @@ import gpumdr
 from gpumdr.backends.cpu import CpuBackend
 from gpumdr.backends.protocol import Tile
 from gpumdr.engine import pools, scheduler, worker
-from gpumdr.engine.job import Job
-from gpumdr.engine.tallies import Staircase, Steps, Top
+from gpumdr.engine.maxima import StepDownMaxima, Steps
 from gpumdr.engine.tiles import Shape
-from gpumdr.options import ScanOptions
+from gpumdr.engine.top import TopModels
 from tests.backends.available import each_backend
 from tests.engine.brute_force import brute_force
 from tests.methods.variants import VARIANTS, study_of
-from tests.studies import make_study, random_doses
+from tests.studies import make_study, plan_of, random_doses
 
 BINARY = ["plain", "missing", "rare", "duplicates", "few-cases", "main-effects"]
 CONTINUOUS = ["normal", "heavy-tails", "ties", "outliers", "strong-effects"]
@@ -53,14 +52,14 @@ def check(study, make_backend, shape=None, capacity=None, **given):
         if shape:
             patch.setattr(scheduler, "choose_shape", lambda *_: shape)
         if capacity:
-            patch.setattr(worker, "CAPACITY", capacity)
+            patch.setattr(worker, "MOST_SURVIVORS", capacity)
             patch.setattr(worker, "_FIRST_ROUND", 2)
         result = gpumdr.scan(study, **given)
-    job = Job.of(study, ScanOptions.parse(**given))
+    job = plan_of(study, **given).job
     permutations = [job.permutations[index] for index in range(given["permutations"])]
-    for order in job.options.order:
+    for order in job.orders:
         answer, models = (
-            brute_force(study, job.method, order, given["top"], permutations),
+            brute_force(study, job.statistic, order, given["top"], permutations),
             result.models_of(order),
         )
         ids = models[[f"snp{place + 1}" for place in range(order)]].to_numpy()
@@ -146,10 +145,10 @@ def test_a_clock_that_has_just_started(monkeypatch):
 
 
 def test_a_tile_of_ties_returns_no_more_than_is_reported():
-    job = Job.of(awkward_study("plain", n_snps=60), ScanOptions.parse(min_cell=1000, top=4))
+    job = plan_of(awkward_study("plain", n_snps=60), min_cell=1000, top=4).job
     sweeper = worker.Worker(job, [CpuBackend(job.genotypes, job.scan_order)])
-    top = Top.empty(2, (4,))
+    top = TopModels.empty(2, (4,))
     found = sweeper.sweep(Tile((), range(60), range(60), range(1)), top)
     assert sorted(found.combinations.tolist()) == [[0, 1], [0, 2], [0, 3], [0, 4]]
-    stairs = Staircase(top.add(found).ranking, range(3), 1, Steps.empty())
+    stairs = StepDownMaxima(top.add(found), range(3), Steps.empty())
     assert len(sweeper.sweep(Tile((), range(60), range(60), range(3)), stairs).scores) <= 3 * 5

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special, stats
 
+from tests.studies import null_of
+
 
 class Samples(NamedTuple):
     cell: np.ndarray
@@ -27,7 +29,7 @@ class Samples(NamedTuple):
 def samples_of(study, combination, chosen=True):
     levels = study.genotypes.levels(combination).T.astype(int)
     cell = levels @ 3 ** np.arange(len(combination))[::-1]
-    return Samples(cell, study.trait.values, levels).where((levels < 3).all(axis=1) & chosen)
+    return Samples(cell, null_of(study).scores, levels).where((levels < 3).all(axis=1) & chosen)
 
 
 def exact_mean(values):
@@ -175,7 +177,7 @@ def optmdr(training, tested):
 def statistic(variant, study, combination, training=True, tested=True):
     sets = [samples_of(study, combination, chosen) for chosen in (training, tested)]
     if variant.method == "gmdr":
-        sets = [samples._replace(y=samples.y - study.trait.values.mean()) for samples in sets]
+        sets = [samples._replace(y=samples.y - null_of(study).scores.mean()) for samples in sets]
     define = {
         "chi2": chi2, "k2": k2, "boost": boost, "mdr": mdr, "ormdr": mdr, "qmdr": qmdr, "gmdr": gmdr,
         "ordmdr": ordmdr, "rmdr": rmdr, "optmdr": optmdr,

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpumdr.backends import bounds
-from gpumdr.methods.base import Bound, Tables
+from gpumdr.tables import bounds
+from gpumdr.tables.coding import Tables
+from gpumdr.tables.screens import Bound
 from tests.methods.variants import (
     VARIANTS,
     Variant,
@@ -76,11 +77,11 @@ def limits(screen, tables, n_held_out):
     counts = as_cube(by_category(tables.counts))
     weights = counts if tables.sums is None else as_cube(by_category(tables.sums))
     if screen.bound == Bound.T_RATIO:
-        return bounds.t_ratio(counts[0], weights[0], by_category(tables.squares)[0], screen.own, 0)
+        return bounds.t_ratio(counts[0], weights[0], by_category(tables.squares)[0], screen.main_effect, 0)
     return {
         Bound.PEARSON: lambda: bounds.pearson(*counts),
         Bound.ACCURACY: lambda: bounds.accuracy(*weights, 0),
-        Bound.DEVIANCE: lambda: bounds.deviance(*counts, screen.own),
+        Bound.DEVIANCE: lambda: bounds.deviance(*counts, screen.main_effect),
         Bound.K2: lambda: bounds.k2(*counts),
     }[screen.bound]()
 

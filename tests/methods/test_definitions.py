@@ -9,8 +9,8 @@ from statsmodels.duration.survfunc import survdiff
 from statsmodels.genmod.families import Binomial
 from statsmodels.genmod.generalized_linear_model import GLM
 
-from gpumdr.methods.fisher import cell_log_p
-from gpumdr.methods.tails import chi2_minus_log10_p
+from gpumdr.tables.fisher import cell_log_p
+from gpumdr.tables.tails import chi2_minus_log10_p
 from tests.methods import definitions
 from tests.methods.variants import VARIANTS, Variant, random_study, scores, set_up, tables_of
 from tests.studies import make_study
@@ -40,7 +40,7 @@ def test_whole_sample(variant):
 
 def judged(variant, method, columns, role):
     """The statistic of held-out samples, or None for a measure that predicts nothing."""
-    return None if variant.measure in ("variance", "fisher") else columns[f"{role}_{method.deciding}"][0]
+    return None if variant.measure in ("variance", "fisher") else columns[f"{role}_{method.classifier.deciding}"][0]
 
 
 @pytest.mark.parametrize("variant", WITH_FOLDS, ids=str)

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from gpumdr.errors import InputError
-from gpumdr.methods.selection import consistency_columns
+from gpumdr.tables.final_model import consistency_columns
 from tests.methods.variants import random_study, scores, set_up, tables_of
-from tests.studies import make_study, random_doses
+from tests.studies import make_study, null_of, random_doses
 
 
 def parts(study, **options):
@@ -40,7 +40,7 @@ def test_matched_pairs_stay_together(options):
 
 def test_an_outlier_does_not_spoil_the_training_set_that_lacks_it():
     study = random_study(4, "continuous", missing=0)
-    largest = study.trait.values.argmax()
+    largest = null_of(study).scores.argmax()
     method = set_up(study, method="qmdr")
     tables = tables_of(study, method.coding, [(0, 1)])
     before = scores(method, tables)[0, 1 + method.coding.part[largest]]

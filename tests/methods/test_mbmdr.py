@@ -11,10 +11,8 @@ from typer.testing import CliRunner
 
 import gpumdr
 from gpumdr.cli.app import app
-from gpumdr.methods import choose
-from gpumdr.methods.base import Tables
-from gpumdr.options import ScanOptions
-from tests.studies import make_study, random_doses
+from gpumdr.tables.coding import Tables
+from tests.studies import make_study, random_doses, statistic_of
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 CASES = pd.read_csv(REFERENCE / "cases.tsv", sep="\t")
@@ -79,7 +77,7 @@ def test_sparse_and_separated_tables(order):
     n = rng.poisson(rng.choice([0, 1, 15, 300], (120, 3**order)))
     cases = rng.binomial(n, rng.choice([0, 0, 0.02, 0.5, 1], n.shape))
     n, cases = (side[(cases.sum(axis=1) > 0) & (cases.sum(axis=1) < n.sum(axis=1))] for side in (n, cases))
-    method = choose(make_study(random_doses(rng, 3, 10), np.arange(10) % 2), ScanOptions())
+    method = statistic_of(make_study(random_doses(rng, 3, 10), np.arange(10) % 2))
 
     def score(rows):
         return method.score(Tables(order, np.stack([n - cases, cases], axis=1)[rows, None] * 1.0), None)[:, 0]

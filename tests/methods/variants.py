@@ -6,13 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumdr.backends.recount import recount
-from gpumdr.backends.traits import TraitBatch
-from gpumdr.methods import choose
-from gpumdr.methods.measures import MEASURES
-from gpumdr.options import ScanOptions
 from gpumdr.study.model import Trait
-from tests.studies import make_study, random_doses
+from gpumdr.tables.counting import observed_tables
+from gpumdr.tables.measures import MEASURES
+from tests.studies import make_study, random_doses, statistic_of
 
 
 class Variant(NamedTuple):
@@ -61,7 +58,7 @@ def study_of(doses, liability, kind, case_share=0.4):
     if kind == "continuous":
         return study
     time, event = np.exp(-liability), np.arange(len(liability)) % 4 > 0
-    return replace(study, trait=Trait("y", kind, time, log_rank_scores(time, event), True, event))
+    return replace(study, trait=Trait("y", kind, time, event))
 
 
 def random_study(seed, kind, n_samples=150, n_snps=4, missing=0.05, effect=1.0, case_share=0.4, maf=(0.1, 0.5)):
@@ -72,7 +69,7 @@ def random_study(seed, kind, n_samples=150, n_snps=4, missing=0.05, effect=1.0, 
 
 
 def set_up(study, **options):
-    return choose(study, ScanOptions.parse(**options))
+    return statistic_of(study, **options)
 
 
 def all_combinations(study, order):
@@ -80,9 +77,8 @@ def all_combinations(study, order):
 
 
 def tables_of(study, coding, chosen):
-    chosen = np.asarray(chosen)
-    return recount(study.genotypes, TraitBatch.observed(coding), chosen, np.zeros(len(chosen)))
+    return observed_tables(study.genotypes, coding, np.asarray(chosen))
 
 
 def scores(method, tables):
-    return method.score(tables, np.full(len(tables.counts), -np.inf))
+    return method.score(tables)

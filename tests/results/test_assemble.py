@@ -2,14 +2,13 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from gpumdr.results import assemble as assembly
+from gpumdr.pipeline import assemble as assembly
 from gpumdr.study.genotypes import MISSING
 from tests.results.scans import result_of
 from tests.studies import make_study, random_doses
@@ -111,8 +110,7 @@ def test_batches_change_nothing(monkeypatch):
 
 def test_cells_show_the_trait_as_measured_when_residuals_are_scanned():
     study, _ = random_study()
-    residuals = study.trait.outcome - 0.5
-    adjusted = result_of(replace(study, trait=replace(study.trait, values=residuals, adjusted=True)))
+    adjusted = result_of(study, scores=study.trait.outcome - 0.5)
     cells = adjusted.cells[adjusted.cells["n"] > 0]
     np.testing.assert_allclose(cells["adjusted_mean"], cells["cases"] / cells["n"] - 0.5, atol=1e-12)
 
@@ -124,7 +122,7 @@ def test_a_scan_without_models_has_empty_tables():
 
 def test_assembling_imports_nothing_slow():
     program = (
-        "import sys, gpumdr.results.assemble, gpumdr.results.files;"
+        "import sys, gpumdr.pipeline.assemble, gpumdr.results.files;"
         "assert not {'scipy.stats', 'statsmodels', 'matplotlib', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -9,12 +9,11 @@ import pytest
 
 import gpumdr
 from gpumdr import InputError
-from gpumdr.parsing import build
-from gpumdr.results.result import Result
+from gpumdr.api.results import Result
+from gpumdr.options.power import PowerOptions
+from gpumdr.options.simulation import SimulateOptions
 from gpumdr.simulation.design import choose_models
 from gpumdr.simulation.measures import ROC_RATES, degree_of_robustness, measure
-from gpumdr.simulation.options import SimulateOptions
-from gpumdr.simulation.power_options import PowerOptions
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("power*.toml"))
 
@@ -135,13 +134,13 @@ def test_the_command_writes_tables_and_plots_in_which_names_stay_text(tmp_path):
     ],
 )
 def test_a_bad_design_is_refused_before_any_scan(design, message, monkeypatch):
-    monkeypatch.setattr(gpumdr, "scan", None)
+    monkeypatch.setattr("gpumdr.simulation.power.scan", None)
     with pytest.raises(InputError, match=message):
         gpumdr.power(**design)
 
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: config.name)
 def test_the_models_of_the_shipped_designs_can_be_built(config):
-    for scenario in build(PowerOptions, config, {}).all_scenarios():
-        options = build(SimulateOptions, None, scenario.settings)
+    for scenario in PowerOptions.parse(config).all_scenarios():
+        options = SimulateOptions.parse(**scenario.settings)
         assert len(choose_models(options)) == len(options.model)

@@ -11,9 +11,10 @@ from bed_reader import open_bed, to_bed
 
 import gpumdr
 from gpumdr import InputError
-from gpumdr.options import ScanOptions
+from gpumdr.options.scan import ScanOptions
 from gpumdr.study.genotypes import MISSING
 from gpumdr.study.load import load_study
+from tests.studies import null_of
 
 
 def doses_of(**options):
@@ -69,8 +70,8 @@ def test_files_hold_the_study_that_memory_does(trait, reading, tmp_path):
     if reading:
         reading = reading | {"pheno": tmp_path / "a.b.pheno", "trait": trait}
     loaded = load_study(tmp_path / "a.b", ScanOptions(**reading))
-    assert (loaded.trait.kind, loaded.trait.adjusted) == (trait, study.trait.adjusted)
-    np.testing.assert_allclose(loaded.trait.values, study.trait.values, atol=1e-9)
+    assert loaded.trait.kind == study.trait.kind == trait
+    np.testing.assert_allclose(null_of(loaded).scores, null_of(study).scores, atol=1e-9)
     assert loaded.snps["pos"].tolist() == study.snps["pos"].tolist()
 
 
@@ -108,7 +109,7 @@ def test_a_trait_on_real_genotypes_keeps_them_and_counts_their_minor_alleles(rea
 
 def test_files_are_replaced_only_by_force_and_real_genotypes_never(real, tmp_path):
     prefix, calls = real
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(InputError, match="force=True"):
         gpumdr.simulate(out=prefix)
     with pytest.raises(InputError, match="overwrite the input"):
         gpumdr.simulate(genotypes=f"{prefix}.bed", out=prefix, force=True)
@@ -121,19 +122,19 @@ def test_files_are_replaced_only_by_force_and_real_genotypes_never(real, tmp_pat
     ("options", "message"),
     [
         ({"model": "velez_71"}, "velez_01 to velez_70"),
-        ({"heritability": 0.1}, "--heritability needs --model"),
+        ({"heritability": 0.1}, "`heritability` needs `model`"),
         ({"model": "xor", "heterogeneity": True}, "two or more"),
         ({"model": "xor,xor,xor", "order": "2,3"}, "2 values for 3"),
         ({"model": "velez_01", "order": 3}, "table of 2 SNPs"),
-        ({"model": "xor", "heritability": 0.9}, "Lower --heritability"),
-        ({"model": "pure", "heritability": 0.9}, "Lower --heritability"),
-        ({"model": "velez_01", "prevalence": 0.01}, "Lower --heritability"),
+        ({"model": "xor", "heritability": 0.9}, "Lower `heritability`"),
+        ({"model": "pure", "heritability": 0.9}, "Lower `heritability`"),
+        ({"model": "velez_01", "prevalence": 0.01}, "Lower `heritability`"),
         ({"model": "xor,xor", "heritability": 0.6, "trait": "continuous"}, "add up to 1.2"),
         ({"model": "xor", "positions": "1,-1000"}, "2 different SNPs"),
         ({"model": "xor", "positions": "0,1"}, "2 different SNPs"),
         ({"model": "xor", "snps": 1}, "need 2 SNPs"),
-        ({"trait": "continuous", "case_fraction": 0.5}, "needs --trait binary"),
-        ({"censoring": 0}, "needs --trait survival"),
+        ({"trait": "continuous", "case_fraction": 0.5}, 'needs trait="binary"'),
+        ({"censoring": 0}, 'needs trait="survival"'),
         ({"samples": 10, "case_fraction": 0.01}, "gives 0 cases"),
         ({"maf": "0.4-0.1"}, "a range such as"),
         ({"genotypes": "real", "samples": 5}, "cannot change real"),

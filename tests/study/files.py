@@ -6,15 +6,20 @@ import numpy as np
 import pandas as pd
 from bed_reader import to_bed
 
-from gpumdr.options import ScanOptions
+from gpumdr.options.scan import ScanOptions
 from gpumdr.study.load import load_study
-from tests.studies import random_doses
+from tests.studies import plan_of, random_doses
 
 N_SNPS, N_SAMPLES = 14, 62
 
 
 def load(source, **options):
     return load_study(source, ScanOptions.parse(**options))
+
+
+def planned(source, **options):
+    """With the named covariates fitted, and the groups for permutations chosen."""
+    return plan_of(load(source, **options), null_model="glm", **options)
 
 
 def doses_of(study):

@@ -7,7 +7,8 @@ import statsmodels.api as sm
 from scipy import stats
 
 from gpumdr import InputError
-from tests.study.files import doses_of, example, load, write_bed, write_sheet
+from tests.studies import null_of
+from tests.study.files import doses_of, example, load, planned, write_bed, write_sheet
 
 DOSES, STATUS = example()
 RNG = np.random.default_rng(2)
@@ -40,8 +41,8 @@ def spelled(control, case, *first):
 )
 def test_binary_codings(bed, tmp_path, values, options, n_missing):
     study = load(bed, pheno=write_sheet(tmp_path / "y.tsv", y=values), **options)
-    assert study.trait.kind == study.trait.scanned_kind == "binary"
-    np.testing.assert_array_equal(study.trait.values, STATUS[n_missing:])
+    assert study.trait.kind == "binary"
+    np.testing.assert_array_equal(study.trait.outcome, STATUS[n_missing:])
     np.testing.assert_array_equal(doses_of(study), DOSES[:, n_missing:])
     assert sum(study.dropped["samples"].values()) == n_missing
     assert any("= case" in note for note in study.notes)
@@ -74,14 +75,14 @@ def test_binary_codings(bed, tmp_path, values, options, n_missing):
 )
 def test_unclear_traits_are_refused(bed, tmp_path, values, options, message):
     with pytest.raises(InputError, match=message):
-        load(bed, pheno=write_sheet(tmp_path / "y.tsv", y=values), **options)
+        planned(bed, pheno=write_sheet(tmp_path / "y.tsv", y=values), **options)
 
 
 def test_zero_and_one_in_a_fam_need_the_flag(tmp_path):
     prefix = write_bed(tmp_path / "s", DOSES, STATUS)
     with pytest.raises(InputError, match="Pass --1"):
         load(prefix)
-    np.testing.assert_array_equal(load(prefix, one=True).trait.values, STATUS)
+    np.testing.assert_array_equal(load(prefix, one=True).trait.outcome, STATUS)
 
 
 def test_a_missing_status_is_no_control_when_the_cases_were_not_genotyped(bed, tmp_path):
@@ -93,11 +94,11 @@ def test_a_missing_status_is_no_control_when_the_cases_were_not_genotyped(bed, t
 def test_continuous_and_ordinal_traits(tmp_path):
     study = load(write_bed(tmp_path / "s", DOSES, [-9, 0, *VALUES[2:]]))
     assert study.trait.kind == "continuous"
-    np.testing.assert_array_equal(study.trait.values, [0, *VALUES[2:]])
+    np.testing.assert_array_equal(study.trait.outcome, [0, *VALUES[2:]])
     grades = np.arange(62) % 3
     study = load(tmp_path / "s", pheno=np.array([0, 5, 10])[grades], trait="ordinal")
-    assert study.trait.scanned_kind == "ordinal"
-    np.testing.assert_array_equal(study.trait.values, grades)
+    assert study.trait.kind == "ordinal"
+    np.testing.assert_array_equal(study.trait.outcome, grades)
 
 
 @pytest.mark.parametrize(("outcome", "model"), [(STATUS, sm.Logit), (VALUES, sm.OLS)])
@@ -107,28 +108,28 @@ def test_covariates_leave_residuals(bed, tmp_path, outcome, model):
     study = load(bed, pheno=outcome, covar=covar)
     design = np.column_stack([np.ones(62), AGE, SITE == "south", SITE == "west"])[1:]
     fit = model(outcome[1:], design).fit()
-    np.testing.assert_allclose(study.trait.values, outcome[1:] - fit.predict(), atol=1e-9)
+    np.testing.assert_allclose(null_of(study).scores, outcome[1:] - fit.predict(), atol=1e-9)
     np.testing.assert_array_equal(study.trait.outcome, outcome[1:])
-    assert study.trait.scanned_kind == "continuous"
+    assert null_of(study).kind == "continuous"
     assert study.covariates.columns.tolist() == ["age", "site=south", "site=west"]
     assert study.dropped["samples"] == {"without 'age'": 1}
     assert any("'same', 'months', 'lab=a'" in note for note in study.notes)
 
 
 def test_constant_covariates_leave_the_trait_binary(bed):
-    assert load(bed, covar=np.ones(62)).trait.scanned_kind == "binary"
+    assert planned(bed, covar=np.ones(62)).null.kind == "binary"
 
 
 def test_a_category_of_cases_only_gets_residuals_of_zero(bed):
     clinic = (STATUS == 1) & (np.arange(62) < 20)
-    values = load(bed, covar=clinic).trait.values
+    values = planned(bed, covar=clinic).null.scores
     np.testing.assert_allclose(values, np.where(clinic, 0, STATUS - STATUS[~clinic].mean()), atol=1e-8)
 
 
 @pytest.mark.parametrize(("outcome", "copy"), [(STATUS, 1 - STATUS), (STATUS, STATUS + AGE / 100), (AGE, AGE.round(1))])
 def test_a_covariate_that_reproduces_the_trait_is_refused(bed, outcome, copy):
     with pytest.raises(InputError, match=r"reproduce the trait.*'copy'"):
-        load(bed, pheno=outcome, covar={"other": VALUES, "copy": copy})
+        planned(bed, pheno=outcome, covar={"other": VALUES, "copy": copy})
 
 
 @pytest.mark.parametrize("spelling", ["North", "north."])
@@ -154,8 +155,8 @@ def test_survival_gives_martingale_residuals(bed, codes):
     study = load(bed, pheno={"t": time, "e": spelled(*codes)}, event_name="e")
     steps = STATUS / (time[None] >= time[:, None]).sum(axis=1)
     nelson_aalen = (time[None] <= time[:, None]) @ steps
-    assert (study.trait.kind, study.trait.adjusted) == ("survival", True)
-    np.testing.assert_allclose(study.trait.values, STATUS - nelson_aalen, atol=1e-12)
+    assert (study.trait.kind, null_of(study).adjusted) == ("survival", True)
+    np.testing.assert_allclose(null_of(study).scores, STATUS - nelson_aalen, atol=1e-12)
     np.testing.assert_array_equal(study.trait.event, STATUS)
 
 
@@ -171,15 +172,15 @@ def test_survival_gives_martingale_residuals(bed, codes):
 )
 def test_bad_survival_traits_are_refused(bed, time, event, options, message):
     with pytest.raises(InputError, match=message):
-        load(bed, pheno={"t": time, "e": event}, pheno_name="t", event_name="e", **options)
+        planned(bed, pheno={"t": time, "e": event}, pheno_name="t", event_name="e", **options)
 
 
 def test_ranks_are_taken_after_covariates_and_keep_ties(bed):
     residuals = VALUES - pd.Series(VALUES).groupby(SITE).transform("mean")
     ranks = stats.rankdata(residuals.round(9))
     assert len(set(ranks)) < len(ranks)
-    np.testing.assert_array_equal(load(bed, pheno=VALUES, covar=SITE, transform="rank").trait.values, ranks)
-    scores = load(bed, pheno=VALUES, covar=SITE, transform="rank-normal").trait.values
+    np.testing.assert_array_equal(planned(bed, pheno=VALUES, covar=SITE, transform="rank").null.scores, ranks)
+    scores = planned(bed, pheno=VALUES, covar=SITE, transform="rank-normal").null.scores
     np.testing.assert_allclose(stats.norm.cdf(scores), (ranks - 0.375) / 62.25)
 
 

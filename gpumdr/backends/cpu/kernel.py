@@ -11,8 +11,8 @@ from gpumdr.backends.cpu import screens
 from gpumdr.backends.cpu.counting import BLOCK, GROUPS, LANES, RowLists, sum_feature
 from gpumdr.backends.protocol import Survivors
 from gpumdr.jit import compiled, inlined, lowest_bit, subroutine
-from gpumdr.methods.design import MAX_CELLS
 from gpumdr.simd import Vector, Vectors, full, lane, mask_bits, scratch, to_float32, vectors, where
+from gpumdr.tables.main_effects import MAX_CELLS
 
 
 class Piece(NamedTuple):
@@ -21,20 +21,20 @@ class Piece(NamedTuple):
     """[anchor]: the levels to count, which are 1, 2 and, if it has any, missing."""
     first_partner: int
     end_partner: int
-    first_column: int
-    n_columns: int
+    first_resample: int
+    n_resamples: int
     bundle: int
     """The anchors that are counted together, span by span, before they are screened."""
 
 
-class Layout(NamedTuple):
-    n_strata: int
+class TableSplit(NamedTuple):
+    n_prefix_cells: int
     n_parts: int
     n_held_out: int
 
 
 class Place(NamedTuple):
-    """Where the kernel is. The anchor and the column are counted within the piece."""
+    """Where the kernel is. The anchor and the resample are counted within the piece."""
 
     block: int
     n_planes: int
@@ -42,29 +42,29 @@ class Place(NamedTuple):
     slot: int
     """The anchor's place in its bundle."""
     n_levels: int
-    column: int
+    resample: int
 
 
 class Rule(NamedTuple):
     """A screen and its terms."""
 
     kind: int
-    own: int
+    main_effect: int
     centre: int
-    add_hits: int
-    """1 if the sizes were counted without the hits, which must then be added."""
+    add_tallies: int
+    """1 if the sizes were counted without the tallies, which must then be added."""
     error: float
     thresholds: NDArray[np.float32]
-    """[column of the piece, 1 + held-out parts]"""
+    """[resample of the piece, 1 + held-out parts]"""
     squares: NDArray[np.float32]
-    """[anchor, column, training set], less what the prefix and the anchor lose to missing calls."""
+    """[anchor, resample, training set], less what the prefix and the anchor lose to missing calls."""
     lost: NDArray[np.float32]
-    """[column, group from the first block's start, lane]: what each partner loses. Empty if nothing."""
+    """[resample, group from the first block's start, lane]: what each partner loses. Empty if nothing."""
     first_block: int
 
 
 class Sums(NamedTuple):
-    """One of a table's two quantities, for each feature: [column, part, stratum]. One column may serve all.
+    """One of a table's two quantities, for each feature: [resample, part, prefix_cell]. One resample may serve all.
 
     Selection 0 is everyone, and then come three for each anchor: its levels 1 and 2, and missing.
     """
@@ -105,12 +105,12 @@ def _by_partner_level(planes: Vectors, at: Place, group: int, total: int) -> tup
 
 
 @inlined
-def _complete(layout: Layout, at: Place, sums: Sums, part: int, group: int, cells: Vectors, first: int) -> None:
+def _complete(split: TableSplit, at: Place, sums: Sums, part: int, group: int, cells: Vectors, first: int) -> None:
     """One part's cells. The common levels are what is left of the margins."""
-    column = at.column if len(sums.margins) > layout.n_parts * layout.n_strata else 0
+    resample = at.resample if len(sums.margins) > split.n_parts * split.n_prefix_cells else 0
     rare, totals, selection = vectors(sums.rare)[at.slot], sums.lists.totals, 1 + 3 * at.anchor
-    for stratum in range(layout.n_strata):
-        feature, cell = (column * layout.n_parts + part) * layout.n_strata + stratum, first + 9 * stratum
+    for prefix_cell in range(split.n_prefix_cells):
+        feature, cell = (resample * split.n_parts + part) * split.n_prefix_cells + prefix_cell, first + 9 * prefix_cell
         all_0, all_1, all_2 = _by_partner_level(vectors(sums.margins)[feature], at, group, totals[0, feature])
         if at.n_levels == 3:
             gone_0, gone_1, gone_2 = _by_partner_level(rare[2, feature], at, group, totals[selection + 2, feature])
@@ -123,66 +123,66 @@ def _complete(layout: Layout, at: Place, sums: Sums, part: int, group: int, cell
 
 
 @inlined
-def _screen_group(layout: Layout, rule: Rule, at: Place, tables: Vectors, lost: Vector) -> Vector:
-    """The mean bound over training sets. `tables` has each part's sizes and hits, and then room for their sum."""
-    n_cells, whole = 9 * layout.n_strata, 0
-    sizes, hits = scratch(np.float32, MAX_CELLS), scratch(np.float32, MAX_CELLS)
-    if layout.n_parts > 1:
-        whole = 2 * n_cells * layout.n_parts
+def _screen_group(split: TableSplit, rule: Rule, at: Place, tables: Vectors, lost: Vector) -> Vector:
+    """The mean bound over training sets. `tables` has each part's sizes and tallies, and then room for their sum."""
+    n_cells, whole = 9 * split.n_prefix_cells, 0
+    sizes, tallies = scratch(np.float32, MAX_CELLS), scratch(np.float32, MAX_CELLS)
+    if split.n_parts > 1:
+        whole = 2 * n_cells * split.n_parts
         for cell in range(2 * n_cells):
             summed = tables[cell]
-            for part in range(1, layout.n_parts):
+            for part in range(1, split.n_parts):
                 summed += tables[2 * n_cells * part + cell]
             tables[whole + cell] = summed
     total = full(np.float32(0))
-    for training in range(max(1, layout.n_held_out)):
+    for training in range(max(1, split.n_held_out)):
         for cell in range(n_cells):
-            size, hit = tables[whole + cell], tables[whole + n_cells + cell]
-            if layout.n_held_out:
+            size, tally = tables[whole + cell], tables[whole + n_cells + cell]
+            if split.n_held_out:
                 size -= tables[2 * n_cells * training + cell]
-                hit -= tables[2 * n_cells * training + n_cells + cell]
-            size += hit & -rule.add_hits
-            sizes[cell], hits[cell] = to_float32(size), to_float32(hit - size * rule.centre)
-        squares = rule.squares[at.anchor, at.column, training] - lost
-        needed = -np.inf if layout.n_held_out else rule.thresholds[at.column, 0]
-        bound = screens.bound(rule.kind, rule.own, sizes, hits, n_cells, squares, rule.error, needed)
-        if not layout.n_held_out:
+                tally -= tables[2 * n_cells * training + n_cells + cell]
+            size += tally & -rule.add_tallies
+            sizes[cell], tallies[cell] = to_float32(size), to_float32(tally - size * rule.centre)
+        squares = rule.squares[at.anchor, at.resample, training] - lost
+        needed = -np.inf if split.n_held_out else rule.thresholds[at.resample, 0]
+        bound = screens.bound(rule.kind, rule.main_effect, sizes, tallies, n_cells, squares, rule.error, needed)
+        if not split.n_held_out:
             return bound
-        total = where(bound >= rule.thresholds[at.column, 1 + training], np.inf, total + bound)
-    return total / layout.n_held_out
+        total = where(bound >= rule.thresholds[at.resample, 1 + training], np.inf, total + bound)
+    return total / split.n_held_out
 
 
 @inlined
 def _screen_groups(
-    layout: Layout,
+    split: TableSplit,
     rule: Rule,
     at: Place,
     sizes: Sums,
-    hits: Sums,
+    tallies: Sums,
     tables: Vectors,
     groups: range,
     bounds: Vectors,
 ) -> None:
-    n_cells = 9 * layout.n_strata
+    n_cells = 9 * split.n_prefix_cells
     for group in groups:
-        for part in range(layout.n_parts):
-            _complete(layout, at, sizes, part, group, tables, 2 * n_cells * part)
-            _complete(layout, at, hits, part, group, tables, 2 * n_cells * part + n_cells)
+        for part in range(split.n_parts):
+            _complete(split, at, sizes, part, group, tables, 2 * n_cells * part)
+            _complete(split, at, tallies, part, group, tables, 2 * n_cells * part + n_cells)
         lost = full(np.float32(0))
         if len(rule.lost):
-            lost = vectors(rule.lost)[at.column, (at.block - rule.first_block) * GROUPS + group]
-        bounds[group] = _screen_group(layout, rule, at, tables, lost)
+            lost = vectors(rule.lost)[at.resample, (at.block - rule.first_block) * GROUPS + group]
+        bounds[group] = _screen_group(split, rule, at, tables, lost)
 
 
 @subroutine
-def _screen_pairs(rule: Rule, at: Place, sizes: Sums, hits: Sums, groups: range, bounds: Vectors) -> None:
-    """The commonest layout, as constants: the compiler then keeps a whole table in registers."""
-    _screen_groups(Layout(1, 1, 0), rule, at, sizes, hits, scratch(np.int32, 18), groups, bounds)
+def _screen_pairs(rule: Rule, at: Place, sizes: Sums, tallies: Sums, groups: range, bounds: Vectors) -> None:
+    """The commonest split, as constants: the compiler then keeps a whole table in registers."""
+    _screen_groups(TableSplit(1, 1, 0), rule, at, sizes, tallies, scratch(np.int32, 18), groups, bounds)
 
 
 @subroutine
-def _screen_triples(rule: Rule, at: Place, sizes: Sums, hits: Sums, groups: range, bounds: Vectors) -> None:
-    _screen_groups(Layout(3, 1, 0), rule, at, sizes, hits, scratch(np.int32, 54), groups, bounds)
+def _screen_triples(rule: Rule, at: Place, sizes: Sums, tallies: Sums, groups: range, bounds: Vectors) -> None:
+    _screen_groups(TableSplit(3, 1, 0), rule, at, sizes, tallies, scratch(np.int32, 54), groups, bounds)
 
 
 @compiled
@@ -190,10 +190,10 @@ def screen_piece(
     matrix: NDArray[np.int32],
     planes_in_block: NDArray[np.int64],
     piece: Piece,
-    layout: Layout,
+    split: TableSplit,
     rule: Rule,
     sizes: Sums,
-    hits: Sums,
+    tallies: Sums,
     tables: NDArray[np.int32],
     survivors: Survivors,
     n_found: int,
@@ -203,7 +203,7 @@ def screen_piece(
     for block in range(piece.first_partner // BLOCK, (piece.end_partner + BLOCK - 1) // BLOCK):
         rows, n_planes = vectors(matrix)[block], planes_in_block[block]
         _count_margins(rows, n_planes, sizes)
-        _count_margins(rows, n_planes, hits)
+        _count_margins(rows, n_planes, tallies)
         end = min(piece.end_partner - block * BLOCK, BLOCK)
         while n_anchors < len(piece.anchors) and piece.anchors[n_anchors] + 1 < block * BLOCK + end:
             n_anchors += 1
@@ -211,19 +211,19 @@ def screen_piece(
             anchors = range(start, min(start + piece.bundle, n_anchors))
             for span in range(matrix.shape[1]):
                 _count_rare(rows, n_planes, piece, anchors, span, sizes)
-                _count_rare(rows, n_planes, piece, anchors, span, hits)
+                _count_rare(rows, n_planes, piece, anchors, span, tallies)
             for anchor in anchors:
                 first = max(0, max(piece.first_partner, piece.anchors[anchor] + 1) - block * BLOCK)
                 groups = range(first // LANES, (end + LANES - 1) // LANES)
-                for column in range(piece.n_columns):
-                    at = Place(block, n_planes, anchor, anchor - start, piece.n_levels[anchor], column)
-                    if layout.n_strata * layout.n_parts == 1:
-                        _screen_pairs(rule, at, sizes, hits, groups, bounds)
-                    elif layout.n_strata == 3 and layout.n_parts == 1:
-                        _screen_triples(rule, at, sizes, hits, groups, bounds)
+                for resample in range(piece.n_resamples):
+                    at = Place(block, n_planes, anchor, anchor - start, piece.n_levels[anchor], resample)
+                    if split.n_prefix_cells * split.n_parts == 1:
+                        _screen_pairs(rule, at, sizes, tallies, groups, bounds)
+                    elif split.n_prefix_cells == 3 and split.n_parts == 1:
+                        _screen_triples(rule, at, sizes, tallies, groups, bounds)
                     else:
-                        _screen_groups(layout, rule, at, sizes, hits, vectors(tables), groups, bounds)
-                    n_found = _collect(piece, at, first, end, bounds, rule.thresholds[column, 0], survivors, n_found)
+                        _screen_groups(split, rule, at, sizes, tallies, vectors(tables), groups, bounds)
+                    n_found = _collect(piece, at, first, end, bounds, rule.thresholds[resample, 0], survivors, n_found)
             if n_found > len(survivors.bound):
                 return n_found
     return n_found
@@ -249,7 +249,7 @@ def _collect(
                 if n_found < len(survivors.bound):
                     survivors.anchor[n_found] = piece.anchors[at.anchor]
                     survivors.partner[n_found] = at.block * BLOCK + place
-                    survivors.column[n_found] = piece.first_column + at.column
+                    survivors.resample[n_found] = piece.first_resample + at.resample
                     survivors.bound[n_found] = lane(bounds[group], place % LANES)
                 n_found += 1
     return n_found

@@ -10,16 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.backends.cuda import stored_pairs
-from gpumdr.backends.cuda.card import Card
+from gpumdr.backends.cuda.card import Gpu
 from gpumdr.backends.cuda.devices import probe
 from gpumdr.backends.cuda.runner import Runner
 from gpumdr.backends.cuda.selfcheck import check_screen, check_tabulate
 from gpumdr.backends.cuda.variants import Variant
-from gpumdr.backends.protocol import NO_SNP, Backend, Survivors, Tile
-from gpumdr.backends.traits import TraitBatch
+from gpumdr.backends.digit_planes import DigitPlaneBackend, DigitPlanes
+from gpumdr.backends.protocol import NO_SNP, Survivors, Tile
 from gpumdr.errors import BackendError
-from gpumdr.methods.base import Screen, Tables
 from gpumdr.study.genotypes import Genotypes
+from gpumdr.tables.coding import Tables
+from gpumdr.tables.screens import Screen
 
 LARGE_BATCH = 2**20
 """The words that the host would count in about the time of a round trip to the card."""
@@ -28,39 +29,39 @@ _checked: set[tuple[str, Variant | int]] = set()
 """By card, for the whole process: a power study makes a backend for each of its many small scans."""
 
 
-class CudaBackend(Backend):
+class CudaBackend(DigitPlaneBackend):
     name = "cuda"
     tile_work = 1e14
-    many_columns = 32
-    """From about here, gathering each anchor's carriers is less work than a pass for each column."""
+    many_resamples = 32
+    """From about here, gathering each anchor's carriers is less work than a pass for each resample."""
 
-    def __init__(self, genotypes: Genotypes, scan_order: NDArray[np.int32], device: int | Card) -> None:
+    def __init__(self, genotypes: Genotypes, scan_order: NDArray[np.int32], device: int | Gpu) -> None:
         """`device` is an index from `probe`."""
         super().__init__(genotypes, scan_order)
-        self._runner = Runner(device if isinstance(device, Card) else open_card(device), genotypes, scan_order)
+        self._runner = Runner(device if isinstance(device, Gpu) else open_card(device), genotypes, scan_order)
         self._checking = Lock()
 
     def screen(
-        self, screen: Screen, traits: TraitBatch, tile: Tile, thresholds: NDArray[np.float32], capacity: int
+        self, screen: Screen, traits: DigitPlanes, tile: Tile, thresholds: NDArray[np.float32], capacity: int
     ) -> Survivors | None:
-        by_column = len(tile.columns) >= self.many_columns or tile.anchors.start == NO_SNP
+        by_resample = len(tile.resamples) >= self.many_resamples or tile.anchors.start == NO_SNP
         missing = self._runner.workspace.missing
-        variant = Variant.choose(screen, traits.coding, by_column, missing, strata=bool(tile.prefix))
+        variant = Variant.choose(screen, traits.coding, by_resample, missing, strata=bool(tile.prefix))
         if stored_pairs.pay_off(self._runner.workspace, variant, traits, tile):
             variant = variant._replace(subtracts=True)
         self._check_once(check_screen, variant)
         return self._runner.screen(variant, traits, tile, thresholds, capacity)
 
-    def tabulate(self, traits: TraitBatch, combinations: NDArray[np.int32], columns: NDArray[np.int32]) -> Tables:
+    def tabulate(self, traits: DigitPlanes, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:
         n_entries, order = combinations.shape
         n_words = n_entries * 3 ** (order - 1) * traits.planes[0].size
         # Sums of values stay on the host, whose fixed order of addition makes results repeatable.
         if traits.fixed or n_words < LARGE_BATCH or not self._runner.can_tabulate(traits):
-            return super().tabulate(traits, combinations, columns)
+            return super().tabulate(traits, combinations, resamples)
         self._check_once(check_tabulate, order)
-        return self._runner.tabulate(traits, combinations, columns)
+        return self._runner.tabulate(traits, combinations, resamples)
 
-    def _check_once(self, check: Callable[[Card, Any], None], kernel: Variant | int) -> None:
+    def _check_once(self, check: Callable[[Gpu, Any], None], kernel: Variant | int) -> None:
         card = self._runner.card
         with self._checking:
             if (card.name, kernel) not in _checked:
@@ -68,10 +69,10 @@ class CudaBackend(Backend):
                 _checked.add((card.name, kernel))
 
 
-def open_card(index: int) -> Card:
+def open_card(index: int) -> Gpu:
     usable = [device.index for device in probe()]
     if index not in usable:
         raise BackendError(f"There is no usable GPU {index}. Choose --devices from {usable}.")
-    from gpumdr.backends.cuda.cupy_card import CupyCard
+    from gpumdr.backends.cuda.cupy_card import CupyGpu
 
-    return CupyCard(index)
+    return CupyGpu(index)

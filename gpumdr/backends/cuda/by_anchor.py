@@ -1,4 +1,4 @@
-"""A tile with few columns: partners by anchors, over the samples sorted by one column's classes."""
+"""A tile with few resamples: partners by anchors, over the samples sorted by one resample's classes."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from gpumdr.backends.cuda import stored_pairs
 from gpumdr.backends.cuda.card import Buffer
-from gpumdr.backends.cuda.job import Job
+from gpumdr.backends.cuda.job import TileLaunches
 from gpumdr.backends.cuda.samples import BLOCK, STEP, SampleLists, Words, feature_masks, offsets, padded
-from gpumdr.backends.cuda.workspace import STEP_BYTES, Steps, Window
+from gpumdr.backends.cuda.workspace import STEP_BYTES, SampleSteps, Window
 
 _LONGEST_SPAN = 2**15
 _LONGEST_STRIP = 512
@@ -19,21 +19,21 @@ _ENOUGH_BLOCKS = 2048
 """Several for each multiprocessor, so that few stand idle at the end of a launch."""
 
 
-def enqueue(job: Job, thresholds: NDArray[np.float32]) -> None:
-    for column in job.tile.columns:
-        _enqueue_column(job, range(column, column + 1), job.card.upload(thresholds[column]))
+def enqueue(job: TileLaunches, thresholds: NDArray[np.float32]) -> None:
+    for resample in job.tile.resamples:
+        _enqueue_resample(job, range(resample, resample + 1), job.card.upload(thresholds[resample]))
 
 
-def _enqueue_column(job: Job, column: range, thresholds: Buffer) -> None:
+def _enqueue_resample(job: TileLaunches, resample: range, thresholds: Buffer) -> None:
     workspace = job.workspace
-    features = job.cached(("features", column), lambda: feature_masks(job.variant, job.traits, column)[0])
+    features = job.cached(("features", resample), lambda: feature_masks(job.variant, job.traits, resample)[0])
     if job.tile.prefix:
         steps, totals = _plan(job, features)
     else:
-        steps, totals = job.cached(("plan", column), lambda: _plan(job, features))
+        steps, totals = job.cached(("plan", resample), lambda: _plan(job, features))
     n_runs = steps.run_starts.size - 1
     span_length = _span_length(job, features, n_runs)
-    prefix_loss = job.losses(job.prefix, column).sum() if job.variant.loses_squares else 0
+    prefix_loss = job.losses(job.prefix, resample).sum() if job.variant.loses_squares else 0
     for anchors in workspace.windows(job.tile.anchors, span_length):
         right = workspace.snp_operand(anchors, steps, spare_items=BLOCK * job.variant.wide)
         first_wanted = anchors.span[anchors.offset + anchors.wanted.start]
@@ -41,7 +41,7 @@ def _enqueue_column(job: Job, column: range, thresholds: Buffer) -> None:
             left = workspace.snp_operand(partners, steps)
             pairs = None
             if job.variant.subtracts:
-                pairs = stored_pairs.of_windows(job, column, features, anchors, partners)
+                pairs = stored_pairs.of_windows(job, resample, features, anchors, partners)
                 stored_pairs.sum_last_stratum(job, left, pairs.partner_sums, pairs.partner_rows)
                 stored_pairs.sum_last_stratum(job, right, pairs.anchor_sums, pairs.anchor_rows)
             strip = _strip_length(job, anchors, partners)
@@ -53,22 +53,22 @@ def _enqueue_column(job: Job, column: range, thresholds: Buffer) -> None:
                 run_starts=steps.run_starts,
                 totals=totals,
                 pair_counts=pairs.counts if pairs else None,
-                pair_columns=pairs.anchor_rows if pairs else 0,
-                partner_losses=_losses(job, partners, column),
-                anchor_losses=_losses(job, anchors, column),
+                pair_resamples=pairs.anchor_rows if pairs else 0,
+                partner_losses=_losses(job, partners, resample),
+                anchor_losses=_losses(job, anchors, resample),
                 prefix_loss=prefix_loss,
                 thresholds=thresholds,
                 partner_sizes_stride=0,
                 job_items=strip,
                 job_runs=n_runs,
                 first_anchor=anchors.first_snp,
-                first_column=column.start,
+                first_resample=resample.start,
                 item_start=anchors.wanted.start,
                 item_stop=anchors.wanted.stop,
             )
 
 
-def _plan(job: Job, features: Words) -> tuple[Steps, Buffer]:
+def _plan(job: TileLaunches, features: Words) -> tuple[SampleSteps, Buffer]:
     """A run for each training set, stratum and feature; and what each pass counts for a row of ones."""
     masks = features[:, None] & job.strata[:, None]
     sizes = np.bitwise_count(masks).sum(axis=-1, dtype=np.uint32)
@@ -85,7 +85,7 @@ def _plan(job: Job, features: Words) -> tuple[Steps, Buffer]:
     return steps, job.card.upload(totals.astype(np.uint32))
 
 
-def _span_length(job: Job, features: Words, n_runs: int) -> int:
+def _span_length(job: TileLaunches, features: Words, n_runs: int) -> int:
     """From a limit on the steps that holds for every prefix, so that all tiles share their spans."""
     n_listed = int(np.bitwise_count(features).sum()) * (1 + job.variant.starts_with_union)
     n_steps = max(n_listed, job.workspace.genotypes.n_samples) // STEP + n_runs
@@ -93,19 +93,19 @@ def _span_length(job: Job, features: Words, n_runs: int) -> int:
     return job.workspace.fitting(n_steps * STEP_BYTES * job.workspace.n_planes, longest)
 
 
-def _strip_length(job: Job, anchors: Window, partners: Window) -> int:
+def _strip_length(job: TileLaunches, anchors: Window, partners: Window) -> int:
     """The anchors of one block: whole tiles, since a tile that ran into the next strip would repeat its entries."""
     unit = _WIDE_STRIP if job.variant.wide else BLOCK
     n_blocks = anchors.n_items * partners.n_items // (unit * BLOCK)
     return unit * max(1, min(_LONGEST_STRIP // unit, n_blocks // _ENOUGH_BLOCKS))
 
 
-def _losses(job: Job, window: Window, column: range) -> Buffer | None:
+def _losses(job: TileLaunches, window: Window, resample: range) -> Buffer | None:
     if not job.variant.loses_squares:
         return None
     rows = job.workspace.rows(window.span)
     whole_span = job.cached(
-        ("losses", column, window.span),
-        lambda: job.upload_padded(job.losses(rows, column), (padded(len(rows)), 1)),
+        ("losses", resample, window.span),
+        lambda: job.upload_padded(job.losses(rows, resample), (padded(len(rows)), 1)),
     )
     return whole_span.after(window.offset)

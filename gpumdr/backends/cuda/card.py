@@ -32,7 +32,14 @@ class Buffer(NamedTuple):
         return Buffer(self.address + n_items * self.dtype.itemsize, self.size - n_items, *self[2:])
 
 
-class Card(ABC):
+class Device(NamedTuple):
+    index: int  # type: ignore[assignment]
+    name: str
+    memory: int
+    """In bytes."""
+
+
+class Gpu(ABC):
     """Uploads and launches join one queue and return at once.
 
     A buffer may be dropped while queued work still needs it, since its next use comes later in the queue.

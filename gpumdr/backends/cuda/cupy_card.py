@@ -11,8 +11,7 @@ import numpy as np
 from cupy.cuda import compiler, driver, nvrtc, runtime
 from numpy.typing import DTypeLike, NDArray
 
-from gpumdr.backends.cuda.card import Buffer, Card
-from gpumdr.backends.cuda.devices import Device
+from gpumdr.backends.cuda.card import Buffer, Device, Gpu
 from gpumdr.backends.cuda.sources import NVRTC_OPTIONS, Kernel
 from gpumdr.errors import BackendError
 
@@ -63,7 +62,7 @@ def usable_devices(driver_major: int, install: str) -> list[Device]:
     return devices
 
 
-class CupyCard(Card):
+class CupyGpu(Gpu):
     """The queue is the device's default stream, which is also what makes the memory pool's reuse safe."""
 
     def __init__(self, index: int) -> None:

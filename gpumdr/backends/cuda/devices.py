@@ -4,19 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import os
-from typing import NamedTuple
 
-from gpumdr.errors import BackendError
+from gpumdr.backends.cuda.card import Device
+from gpumdr.errors import BackendError, NoDriverError
 from gpumdr.jit import private_cache_folder
 
 DRIVER_LIBRARY = "libcuda.so.1"
-
-
-class Device(NamedTuple):
-    index: int  # type: ignore[assignment]
-    name: str
-    memory: int
-    """In bytes."""
 
 
 def probe() -> list[Device]:
@@ -55,7 +48,7 @@ def _driver_version() -> int:
     try:
         driver = ctypes.CDLL(DRIVER_LIBRARY)
     except OSError as error:
-        raise BackendError(
+        raise NoDriverError(
             "No NVIDIA driver was found. On a machine with an NVIDIA GPU, install the driver; "
             "in a container, pass the GPU in (docker --gpus all, apptainer --nv)."
         ) from error

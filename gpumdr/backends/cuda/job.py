@@ -13,8 +13,8 @@ from gpumdr.backends.cuda.samples import BLOCK, common_last, pass_lengths, strat
 from gpumdr.backends.cuda.sources import layout
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.backends.cuda.workspace import Operand, Window, Workspace
+from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.protocol import Survivors, Tile
-from gpumdr.backends.traits import TraitBatch
 
 Value = TypeVar("Value")
 
@@ -22,12 +22,12 @@ JOBS_TOGETHER = 8
 """So many jobs run side by side on the same partners, which they then read from the card's memory once."""
 
 
-class Job:
+class TileLaunches:
     def __init__(
         self,
         workspace: Workspace,
         variant: Variant,
-        traits: TraitBatch,
+        traits: DigitPlanes,
         traits_key: int,
         tile: Tile,
         capacity: int,
@@ -54,9 +54,9 @@ class Job:
     def partners_after(self, anchor: int) -> range:
         return range(max(self.tile.partners.start, anchor + 1), self.tile.partners.stop)
 
-    def losses(self, rows: NDArray[np.int32], columns: range) -> NDArray[np.float32]:
-        """[SNP, column]: the squares that missing calls take away."""
-        return self.traits.lost_squares(self.workspace.genotypes, rows, columns).T
+    def losses(self, rows: NDArray[np.int32], resamples: range) -> NDArray[np.float32]:
+        """[SNP, resample]: the squares that missing calls take away."""
+        return self.traits.lost_squares(self.workspace.genotypes, rows, resamples).T
 
     def launch(self, n_jobs: int, partners: Window, left: Operand, right: Operand, **arguments: Any) -> None:
         fixed, variant = self.traits.fixed, self.variant
@@ -66,7 +66,7 @@ class Job:
         self.card.launch(
             variant.kernel,
             (min(n_jobs, JOBS_TOGETHER), partners.n_items // BLOCK, -(-n_jobs // JOBS_TOGETHER)),
-            128 if variant.by_column else 256,
+            128 if variant.by_resample else 256,
             left=left.bits,
             left_sums=left.sums,
             left_rows=left.n_rows,
@@ -105,7 +105,7 @@ class Job:
         return self.card.upload(array)
 
 
-def _training_sets(variant: Variant, traits: TraitBatch) -> NDArray:
+def _training_sets(variant: Variant, traits: DigitPlanes) -> NDArray:
     """See `TrainingSet` and `Cell` in kernels/bounds.cuh."""
     coding, fixed = traits.coding, traits.fixed
     values = fixed.digits - fixed.centre if fixed else None

@@ -9,54 +9,54 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cuda import by_anchor, by_column
-from gpumdr.backends.cuda.card import Card
-from gpumdr.backends.cuda.job import Job
+from gpumdr.backends.cuda import by_anchor, by_resample
+from gpumdr.backends.cuda.card import Gpu
+from gpumdr.backends.cuda.job import TileLaunches
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.backends.cuda.workspace import Workspace
+from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.protocol import Survivors, Tile
-from gpumdr.backends.traits import TraitBatch
-from gpumdr.methods.base import Tables
 from gpumdr.study.genotypes import Genotypes
+from gpumdr.tables.coding import Tables
 
 
 class Runner:
     """A thread queues its whole tile and then waits without the lock, so the card always has the next one."""
 
-    def __init__(self, card: Card, genotypes: Genotypes, scan_order: NDArray[np.int32]) -> None:
+    def __init__(self, card: Gpu, genotypes: Genotypes, scan_order: NDArray[np.int32]) -> None:
         self.card = card
         self.workspace = Workspace(card, genotypes, scan_order)
         self._queueing = Lock()
-        self._keys: WeakKeyDictionary[TraitBatch, int] = WeakKeyDictionary()
+        self._keys: WeakKeyDictionary[DigitPlanes, int] = WeakKeyDictionary()
         self._new_keys = count()
-        self._running: WeakSet[Job] = WeakSet()
+        self._running: WeakSet[TileLaunches] = WeakSet()
 
-    def _key(self, traits: TraitBatch) -> int:
+    def _key(self, traits: DigitPlanes) -> int:
         return self._keys.setdefault(traits, next(self._new_keys))
 
     def screen(
-        self, variant: Variant, traits: TraitBatch, tile: Tile, thresholds: NDArray[np.float32], capacity: int
+        self, variant: Variant, traits: DigitPlanes, tile: Tile, thresholds: NDArray[np.float32], capacity: int
     ) -> Survivors | None:
         partners_per_anchor = tile.partners_per_anchor
-        n_entries = int(partners_per_anchor.sum()) * len(tile.columns)
+        n_entries = int(partners_per_anchor.sum()) * len(tile.resamples)
         if not n_entries:
             return Survivors.empty()
         tile = tile._replace(anchors=tile.anchors[: np.count_nonzero(partners_per_anchor)])
         with self.card.working():
             with self._queueing:
-                job = Job(self.workspace, variant, traits, self._key(traits), tile, min(capacity, n_entries))
-                (by_column if variant.by_column else by_anchor).enqueue(job, np.asarray(thresholds, np.float32))
+                job = TileLaunches(self.workspace, variant, traits, self._key(traits), tile, min(capacity, n_entries))
+                (by_resample if variant.by_resample else by_anchor).enqueue(job, np.asarray(thresholds, np.float32))
                 mark = self.card.mark()
                 self._running.add(job)
             return job.survivors(mark)
 
-    def can_tabulate(self, traits: TraitBatch) -> bool:
+    def can_tabulate(self, traits: DigitPlanes) -> bool:
         """Whether whole rows fit on the card, and the caller would not wait behind other threads' tiles."""
         needed = self.workspace.genotypes.planes.nbytes + traits.planes.nbytes
         return needed <= self.card.memory // 4 and not self._running
 
-    def tabulate(self, traits: TraitBatch, combinations: NDArray[np.int32], columns: NDArray[np.int32]) -> Tables:
+    def tabulate(self, traits: DigitPlanes, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:
         card, coding, (n_entries, order) = self.card, traits.coding, combinations.shape
         planes = self.workspace.genotypes.planes
         counts = np.empty((n_entries, coding.n_parts, coding.n_categories, 3**order))
@@ -76,7 +76,7 @@ class Runner:
                             (self._key(traits), "classes"), lambda: card.upload(traits.planes.view(np.uint32))
                         ),
                         combinations=card.upload(np.asarray(combinations[chosen], np.int32)),
-                        columns=card.upload(np.asarray(columns[chosen], np.int32)),
+                        resamples=card.upload(np.asarray(resamples[chosen], np.int32)),
                         counts=found,
                         n_entries=len(counts[chosen]),
                         n_classes=coding.n_classes,

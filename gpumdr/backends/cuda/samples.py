@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.backends.cuda.variants import Variant
-from gpumdr.backends.traits import TraitBatch
+from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.jit import compiled, lowest_bit
 from gpumdr.study.genotypes import Genotypes, pack_bits
 
@@ -96,32 +96,32 @@ def common_last(levels: Words, n_samples: int, with_missing: bool) -> Words:
     return np.vstack([missing[: int(with_missing)], levels[1:], levels[:1]])
 
 
-def pass_lengths(variant: Variant, traits: TraitBatch) -> list[int]:
+def pass_lengths(variant: Variant, traits: DigitPlanes) -> list[int]:
     """How many of a training set's features make up each quantity that the product counts."""
     n_digits = traits.fixed.n_planes if traits.fixed else 1
     lengths = [n_digits if variant.weighted else 1, n_digits if variant.weighted or variant.continuous else 1]
     return lengths[variant.fixed_sizes :]
 
 
-def training_members(traits: TraitBatch, columns: range) -> Words:
-    """[column, training set, category, word]"""
+def training_members(traits: DigitPlanes, resamples: range) -> Words:
+    """[resample, training set, category, word]"""
     coding = traits.coding
-    classes = traits.planes[columns.start : columns.stop, : coding.n_classes]
-    classes = classes.reshape(len(columns), coding.n_parts, coding.n_categories, -1)
+    classes = traits.planes[resamples.start : resamples.stop, : coding.n_classes]
+    classes = classes.reshape(len(resamples), coding.n_parts, coding.n_categories, -1)
     everyone = np.bitwise_or.reduce(classes, axis=1, keepdims=True)
     return everyone & ~classes[:, : coding.n_held_out] if coding.n_held_out else everyone
 
 
-def feature_masks(variant: Variant, traits: TraitBatch, columns: range) -> Words:
-    """[column, training set, feature, word]: each quantity's members, or its digits from the highest down."""
-    members = training_members(traits, columns)
-    digits = traits.planes[columns.start : columns.stop, None, traits.coding.n_classes :][:, :, ::-1]
+def feature_masks(variant: Variant, traits: DigitPlanes, resamples: range) -> Words:
+    """[resample, training set, feature, word]: each quantity's members, or its digits from the highest down."""
+    members = training_members(traits, resamples)
+    digits = traits.planes[resamples.start : resamples.stop, None, traits.coding.n_classes :][:, :, ::-1]
     if variant.continuous:
         quantities = [members, members & digits]
     else:
         # By anchor, a feature costs as much as it has members, so the kernel adds controls to cases itself.
         controls, cases = members[:, :, :1], members[:, :, 1:]
-        quantities = [controls | cases if variant.by_column else controls, cases]
+        quantities = [controls | cases if variant.by_resample else controls, cases]
         if variant.weighted:
             quantities = [category & digits for category in quantities]
     return np.concatenate(quantities[variant.fixed_sizes :], axis=2)

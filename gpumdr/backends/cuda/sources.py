@@ -39,7 +39,7 @@ class Kernel(NamedTuple):
         return f"{self.name}({', '.join(f'{macro.lower()}={value}' for macro, value in self.macros)})"
 
 
-class Layout(NamedTuple):
+class StructLayout(NamedTuple):
     """A struct of the kernels, as NumPy sees it."""
 
     dtype: np.dtype
@@ -48,13 +48,13 @@ class Layout(NamedTuple):
 
 
 @cache
-def layout(kernel: str, struct: str = "Arguments") -> Layout:
+def layout(kernel: str, struct: str = "Arguments") -> StructLayout:
     """Read from the source, so that host and card cannot disagree. Fields are scalars or pointers."""
     body = read(f"{kernel}.cu").partition(f"\nstruct {struct} {{")[2].partition("\n};")[0]
     fields = _FIELD.findall(body)
     assert fields and len(fields) == len(re.findall(r"^  \w", body, re.MULTILINE)), (kernel, struct)
     types = {name: SCALARS.get(type_) or layout(kernel, type_).dtype for type_, _, name in fields}
-    return Layout(
+    return StructLayout(
         np.dtype([(name, np.uint64 if star else types[name]) for _, star, name in fields], align=True),
         {name: types[name] for _, star, name in fields if star},
     )

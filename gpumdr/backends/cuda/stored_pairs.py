@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumdr.backends.cuda.card import Buffer
-from gpumdr.backends.cuda.job import Job
+from gpumdr.backends.cuda.job import TileLaunches
 from gpumdr.backends.cuda.samples import BLOCK, SampleLists, Words, padded
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.backends.cuda.workspace import Operand, Window, Workspace
+from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.protocol import Tile
-from gpumdr.backends.traits import TraitBatch
 
 FEWEST_SAMPLES = 2**14
 """Well below this, a triple's time goes into its bound, and subtracting only adds to it."""
@@ -29,7 +29,7 @@ class StoredPairs(NamedTuple):
     """Some anchors by some partners, over all samples. Each buffer starts at their first."""
 
     counts: Buffer
-    """See `margin_index` in kernels/product.cuh. The columns are the anchors' rows."""
+    """See `margin_index` in kernels/product.cuh. The resamples are the anchors' rows."""
     anchor_sums: Buffer
     partner_sums: Buffer
     anchor_rows: int
@@ -40,7 +40,7 @@ def pair_bytes(variant: Variant) -> int:
     return 4 * _N_QUANTITIES * variant.n_planes**2
 
 
-def pay_off(workspace: Workspace, variant: Variant, traits: TraitBatch, tile: Tile) -> bool:
+def pay_off(workspace: Workspace, variant: Variant, traits: DigitPlanes, tile: Tile) -> bool:
     """Only if every pair stays in the cache: counting them again for each prefix would cost more than it saves."""
     if not variant.can_subtract or len(tile.prefix) != 1 or workspace.genotypes.n_samples < FEWEST_SAMPLES:
         return False
@@ -50,15 +50,15 @@ def pay_off(workspace: Workspace, variant: Variant, traits: TraitBatch, tile: Ti
     return n_pairs * pair_bytes(variant) * len(traits.planes) <= workspace.card.memory // 4
 
 
-def longest_span(job: Job) -> int:
+def longest_span(job: TileLaunches) -> int:
     """A power of two, whose pairs with another such span take at most 1/32 of the card."""
     side = math.isqrt(job.card.memory // 32 // pair_bytes(job.variant))
     return 1 << (max(BLOCK, side).bit_length() - 1)
 
 
-def of_windows(job: Job, column: range, features: Words, anchors: Window, partners: Window) -> StoredPairs:
+def of_windows(job: TileLaunches, resample: range, features: Words, anchors: Window, partners: Window) -> StoredPairs:
     spans, n_planes = (anchors.span, partners.span), job.variant.n_planes
-    stored = job.cached(("pairs", column, spans), lambda: _count(job, features, *spans))
+    stored = job.cached(("pairs", resample, spans), lambda: _count(job, features, *spans))
     anchor_row, partner_row = anchors.offset * n_planes, partners.offset * n_planes
     return stored._replace(
         counts=stored.counts.after(partner_row * _N_QUANTITIES * stored.anchor_rows + anchor_row * 16 * n_planes),
@@ -67,7 +67,7 @@ def of_windows(job: Job, column: range, features: Words, anchors: Window, partne
     )
 
 
-def sum_last_stratum(job: Job, operand: Operand, whole: Buffer, whole_stride: int) -> None:
+def sum_last_stratum(job: TileLaunches, operand: Operand, whole: Buffer, whole_stride: int) -> None:
     job.card.launch(
         Kernel("last_stratum"),
         (_N_QUANTITIES, operand.n_rows // 64),
@@ -80,7 +80,7 @@ def sum_last_stratum(job: Job, operand: Operand, whole: Buffer, whole_stride: in
     )
 
 
-def _count(job: Job, features: Words, anchors: range, partners: range) -> StoredPairs:
+def _count(job: TileLaunches, features: Words, anchors: range, partners: range) -> StoredPairs:
     workspace, card = job.workspace, job.card
     steps = workspace.steps(SampleLists.of(features))
     right, left = (workspace.snp_operand(Window(span, 0, range(len(span))), steps) for span in (anchors, partners))
@@ -96,7 +96,7 @@ def _count(job: Job, features: Words, anchors: range, partners: range) -> Stored
         pass_starts=card.upload(np.arange(_N_QUANTITIES + 1, dtype=np.int32)),
         margins=counts,
         left_rows=left.n_rows,
-        n_columns=right.n_rows,
+        n_resamples=right.n_rows,
         n_passes=_N_QUANTITIES,
     )
     return StoredPairs(counts, right.sums, left.sums, right.n_rows, left.n_rows)

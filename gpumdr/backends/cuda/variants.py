@@ -7,17 +7,18 @@ from itertools import product
 from typing import NamedTuple
 
 from gpumdr.backends.cuda.sources import Kernel
-from gpumdr.methods.base import Bound, Coding, Own, Screen
+from gpumdr.tables.coding import Coding
+from gpumdr.tables.screens import Bound, MainEffect, Screen
 
-_OWN_EFFECTS = {Bound.T_RATIO: tuple(Own), Bound.DEVIANCE: (Own.NONE, Own.LEVELS)}
+_OWN_EFFECTS = {Bound.T_RATIO: tuple(MainEffect), Bound.DEVIANCE: (MainEffect.NONE, MainEffect.LEVELS)}
 
 
 class Variant(NamedTuple):
     """The macros of kernels/screen.cu."""
 
-    by_column: bool
+    by_resample: bool
     bound: Bound
-    own: Own = Own.NONE
+    main_effect: MainEffect = MainEffect.NONE
     weighted: bool = False
     missing: bool = False
     strata: bool = False
@@ -25,19 +26,19 @@ class Variant(NamedTuple):
     subtracts: bool = False
 
     @classmethod
-    def choose(cls, screen: Screen, coding: Coding, by_column: bool, missing: bool, strata: bool) -> Variant:
+    def choose(cls, screen: Screen, coding: Coding, by_resample: bool, missing: bool, strata: bool) -> Variant:
         weighted = screen.bound == Bound.ACCURACY and coding.values is not None
-        return cls(by_column, screen.bound, screen.own, weighted, missing, strata, coding.n_held_out > 0)
+        return cls(by_resample, screen.bound, screen.main_effect, weighted, missing, strata, coding.n_held_out > 0)
 
     @classmethod
     def all(cls) -> Iterator[Variant]:
         both = (False, True)
         for bound in Bound:
-            owns = _OWN_EFFECTS.get(bound, (Own.NONE,))
+            owns = _OWN_EFFECTS.get(bound, (MainEffect.NONE,))
             weights = both if bound == Bound.ACCURACY else (False,)
-            for own, weighted, by_column in product(owns, weights, both):
+            for main_effect, weighted, by_resample in product(owns, weights, both):
                 for missing, strata, folds in product(both, repeat=3):
-                    yield (variant := cls(by_column, bound, own, weighted, missing, strata, folds))
+                    yield (variant := cls(by_resample, bound, main_effect, weighted, missing, strata, folds))
                     if variant.can_subtract:
                         yield variant._replace(subtracts=True)
 
@@ -61,19 +62,19 @@ class Variant(NamedTuple):
 
     @property
     def fixed_sizes(self) -> bool:
-        """Whether all columns share their cell sizes, so that the product need not count those."""
-        return self.by_column and not self.folds and not self.weighted
+        """Whether all resamples share their cell sizes, so that the product need not count those."""
+        return self.by_resample and not self.folds and not self.weighted
 
     @property
     def starts_with_union(self) -> bool:
         """Whether the bound needs the pair's own table before the strata's."""
-        return self.strata and (self.own != Own.NONE or (self.bound == Bound.ACCURACY and self.missing))
+        return self.strata and (self.main_effect != MainEffect.NONE or (self.bound == Bound.ACCURACY and self.missing))
 
     @property
     def can_subtract(self) -> bool:
         """Whether it has a form that takes a triple's common stratum from stored counts of controls and cases."""
         plain_counts = not (self.folds or self.weighted or self.continuous)
-        return self.strata and plain_counts and not (self.by_column or self.starts_with_union)
+        return self.strata and plain_counts and not (self.by_resample or self.starts_with_union)
 
     @property
     def loses_squares(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cuda.card import Buffer, Card
+from gpumdr.backends.cuda.card import Buffer, Gpu
 from gpumdr.backends.cuda.samples import BLOCK, STEP, SampleLists, Words, padded, rare_planes
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.study.genotypes import Genotypes
@@ -21,7 +21,7 @@ _LARGEST_PIECE = 2**28
 _MOST_CACHED = 4096
 
 
-class Steps(NamedTuple):
+class SampleSteps(NamedTuple):
     """What an operand holds, step by step. See kernels/gather.cu and kernels/sum_rows.cu."""
 
     n_steps: int
@@ -60,7 +60,7 @@ class Window(NamedTuple):
 class Workspace:
     """Work is cut into pieces that fit, and half the card caches them, so that any study streams through."""
 
-    def __init__(self, card: Card, genotypes: Genotypes, scan_order: NDArray[np.int32]) -> None:
+    def __init__(self, card: Gpu, genotypes: Genotypes, scan_order: NDArray[np.int32]) -> None:
         self.card, self.genotypes, self.scan_order = card, genotypes, scan_order
         self.missing = bool(genotypes.level_counts[:, 3].any())
         self.n_planes = 2 + self.missing
@@ -100,10 +100,10 @@ class Workspace:
         """Of `genotypes`."""
         return self.scan_order[snps.start : snps.stop : snps.step]
 
-    def steps(self, lists: SampleLists) -> Steps:
+    def steps(self, lists: SampleLists) -> SampleSteps:
         """Each list as a pass of one run."""
         upload = self.card.upload
-        return Steps(int(lists.starts[-1]), len(lists.sizes), upload(lists.samples), upload(lists.starts))
+        return SampleSteps(int(lists.starts[-1]), len(lists.sizes), upload(lists.samples), upload(lists.starts))
 
     def by_sample(self, rows: Words) -> Buffer:
         """Upload [..., word] rows of bits, and turn them to [sample, word of rows]."""
@@ -122,7 +122,7 @@ class Workspace:
         )
         return by_sample
 
-    def snp_operand(self, window: Window, steps: Steps, spare_items: int = 0) -> Operand:
+    def snp_operand(self, window: Window, steps: SampleSteps, spare_items: int = 0) -> Operand:
         by_sample = self.cached(
             ("genotypes", window.span),
             lambda: self.by_sample(rare_planes(self.genotypes, self.rows(window.span), self.n_planes, 8)),
@@ -130,7 +130,9 @@ class Workspace:
         first_row, n_rows = window.offset * self.n_planes, window.n_items * self.n_planes
         return self.operand(by_sample, first_row, n_rows, steps, spare_items * self.n_planes)
 
-    def operand(self, by_sample: Buffer, first_row: int, n_rows: int, steps: Steps, spare_rows: int = 0) -> Operand:
+    def operand(
+        self, by_sample: Buffer, first_row: int, n_rows: int, steps: SampleSteps, spare_rows: int = 0
+    ) -> Operand:
         """A kernel may read `spare_rows` past the end of any step or pass, and must drop what it makes of them."""
         bits = self.card.empty((steps.n_steps * n_rows + spare_rows) * STEP // 32, np.uint32)
         sums = self.card.empty(steps.n_passes * n_rows + spare_rows, np.uint32)

@@ -1,0 +1,237 @@
+"""The keywords of each public verb. `make keywords` writes this file from `gpumdr/options`."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+from numpy.typing import ArrayLike
+
+StrPath = str | PathLike[str]
+
+
+class ScanKeywords(TypedDict, total=False):
+    adjust: Literal["codominant", "additive", "none"] | None
+    """MB-MDR's correction for main effects. Default: codominant."""
+    alpha: float | None
+    """Family-wise level of the verdict."""
+    autosome_num: int | None
+    """Autosomes of the species. Default: 22."""
+    backend: Literal["auto", "cuda", "cpu", "numpy"] | None
+    """What counts."""
+    case: str | int | None
+    """The trait value that marks a case."""
+    cell_alpha: float | None
+    """Level of the cell tests. Default: 0.1."""
+    chr: str | int | Iterable[str | int] | None
+    """Chromosomes, as 1-4,X. Default: autosomes."""
+    consistency_top: int | None
+    """The K of top-K consistency. Default: 10."""
+    correction: str | None
+    """Correction for the search."""
+    covar: StrPath | ArrayLike | None
+    """Covariate file."""
+    covar_name: str | int | Iterable[str | int] | None
+    """Covariate columns. Default: all."""
+    devices: int | str | Iterable[int] | None
+    """GPUs, as 0,1. Default: all."""
+    env_name: str | int | Iterable[str | int] | None
+    """Discrete factors to combine with SNPs."""
+    evaluations: int | None
+    """Combinations that a search may score."""
+    event_name: str | int | None
+    """Column of the event, for a survival trait."""
+    exclude: StrPath | Iterable[str] | None
+    """Drop the listed SNPs."""
+    explicit_test: bool | None
+    """Add Greene's explicit test of epistasis."""
+    extract: StrPath | Iterable[str] | None
+    """Keep only the listed SNPs."""
+    folds: int | None
+    """Cross-validation of MDR methods; 0 for none. Default: 10."""
+    force: bool | None
+    """Replace a finished result at the prefix."""
+    genes: StrPath | None
+    """SNP and gene names, to group a cuckoo search."""
+    geno: float | None
+    """Largest missing share of a SNP."""
+    hwe: float | None
+    """Least Hardy-Weinberg p-value (in controls)."""
+    keep: StrPath | None
+    """Keep only the listed samples."""
+    maf: float | None
+    """Least minor allele frequency."""
+    measure: str | int | None
+    """How MDR scores a model. Default: balanced-accuracy."""
+    memory: int | None
+    """In MiB. Default: what the job was given."""
+    method: str | None
+    """The statistic."""
+    min_cell: int | None
+    """Smallest cell that MB-MDR tests. Default: 10."""
+    mind: float | None
+    """Largest missing share of a sample."""
+    missing_phenotype: str | int | None
+    """Code of a missing trait. Default: -9."""
+    null_model: str | None
+    """What is removed from the trait."""
+    one: bool | None
+    """The trait codes controls as 0 and cases as 1."""
+    order: int | str | Iterable[int] | None
+    """SNPs in a model: K or A-B."""
+    out: StrPath | None
+    """Prefix of the output files."""
+    permutation_file: StrPath | None
+    """Your own permutations, as .npy."""
+    permutations: int | None
+    """0 gives statistics alone. Default: 999."""
+    pheno: StrPath | ArrayLike | None
+    """Trait file. Default: the input's own trait."""
+    pheno_name: str | int | None
+    """Column of the trait (for survival, the time)."""
+    prevalence: float | None
+    """Adds MDR's prevalence-adjusted error."""
+    prune_r2: float | None
+    """Thin nearby SNPs above this r²."""
+    remove: StrPath | None
+    """Drop the listed samples."""
+    scheduler: str | int | None
+    """Address of a Dask scheduler."""
+    search: Literal["exhaustive", "cuckoo", "ants", "relief"] | None
+    """How to find models."""
+    seed: int | None
+    """Fixes permutations, folds and searches."""
+    strata: str | int | None
+    """Permute within this column's groups, or 'none'. Default: relatives."""
+    threads: int | None
+    """Default: the cores given to the job."""
+    three_way_split: bool | None
+    """Train, test and validate on a 2:2:1 split."""
+    top: int | None
+    """Models reported for each order."""
+    trait: Literal["binary", "continuous", "survival", "ordinal"] | None
+    """Trait type. Default: inferred."""
+    transform: Literal["none", "rank", "rank-normal"] | None
+    """Applied after covariates are removed."""
+    trios: bool | None
+    """Match affected children with pseudo-controls."""
+    with_: StrPath | Iterable[str] | None
+    """Only combinations that hold a listed SNP."""
+
+
+class ReplicateKeywords(TypedDict, total=False):
+    alpha: float | None
+    """Family-wise level of the verdict."""
+    autosome_num: int | None
+    """Autosomes of the species. Default: 22."""
+    case: str | int | None
+    """The trait value that marks a case."""
+    chr: str | int | Iterable[str | int] | None
+    """Chromosomes, as 1-4,X. Default: autosomes."""
+    covar: StrPath | ArrayLike | None
+    """Covariate file."""
+    covar_name: str | int | Iterable[str | int] | None
+    """Covariate columns. Default: all."""
+    env_name: str | int | Iterable[str | int] | None
+    """Discrete factors to combine with SNPs."""
+    event_name: str | int | None
+    """Column of the event, for a survival trait."""
+    force: bool | None
+    """Replace a finished result at the prefix."""
+    geno: float | None
+    """Largest missing share of a SNP."""
+    hwe: float | None
+    """Least Hardy-Weinberg p-value (in controls)."""
+    keep: StrPath | None
+    """Keep only the listed samples."""
+    maf: float | None
+    """Least minor allele frequency."""
+    missing_phenotype: str | int | None
+    """Code of a missing trait. Default: -9."""
+    one: bool | None
+    """The trait codes controls as 0 and cases as 1."""
+    out: StrPath | None
+    """Prefix of the output files."""
+    pheno: StrPath | ArrayLike | None
+    """Trait file. Default: the input's own trait."""
+    pheno_name: str | int | None
+    """Column of the trait (for survival, the time)."""
+    remove: StrPath | None
+    """Drop the listed samples."""
+    strata: str | int | None
+    """Compare samples within this column's groups, or 'none'. Default: relatives."""
+    top: int | None
+    """Test the best N models of each order. Default: those that were significant or linked."""
+    trait: Literal["binary", "continuous", "survival", "ordinal"] | None
+    """Trait type. Default: inferred."""
+    transform: Literal["none", "rank", "rank-normal"] | None
+    """Applied after covariates are removed."""
+    trios: bool | None
+    """Match affected children with pseudo-controls."""
+
+
+class SimulateKeywords(TypedDict, total=False):
+    case_fraction: float | None
+    """Share of cases. Default: 0.5."""
+    censoring: float | None
+    """Share without an event. Default: 0.3."""
+    error: float | None
+    """Share of calls pushed toward allele 1."""
+    force: bool | None
+    """Replace files at the prefix."""
+    genotypes: StrPath | None
+    """Plant the trait on these real genotypes."""
+    heritability: float | Iterable[float] | None
+    """Default: a table's own, or 0.05."""
+    heterogeneity: bool | None
+    """Each sample follows just one of the models."""
+    ld: float | None
+    """D' of neighbours in a block. Default: 0."""
+    ld_block: int | None
+    """SNPs in a block. Default: 20."""
+    maf: float | str | tuple[float, float] | None
+    """Uniform minor allele frequencies of the other SNPs. Default: 0.05-0.5."""
+    missing: float | None
+    """Share of calls that are missing."""
+    model: StrPath | Iterable[StrPath] | None
+    """Names such as xor, pure or velez_01, or table files. Default: none."""
+    model_maf: float | Iterable[float] | None
+    """Allele frequency of a model's SNPs. Default: a named model's own, or 0.3."""
+    order: int | Iterable[int] | None
+    """SNPs in a solved model. Default: 2."""
+    phenocopy: float | None
+    """Share of cases that no model explains."""
+    positions: int | Iterable[int] | None
+    """Each planted SNP's place in the file: 1 is the first and -1 the last. Default: at random."""
+    prevalence: float | Iterable[float] | None
+    """Default: a table's own, or 0.1."""
+    samples: int | None
+    """Default: 2000."""
+    seed: int | None
+    """With the options, it fixes the study."""
+    snps: int | None
+    """Planted ones included. Default: 1000."""
+    trait: Literal["binary", "continuous", "survival"] | None
+    """Trait type."""
+
+
+class PowerKeywords(TypedDict, total=False):
+    force: bool | None
+    """Replace files at the prefix."""
+    methods: Mapping[str, Any] | None
+    """Each method's own options of `scan`."""
+    noise: Mapping[str, Any] | None
+    """Kinds of noise to add, one at a time."""
+    out: StrPath | None
+    """Prefix of the tables and plots."""
+    replicates: int | None
+    """Studies for each scenario."""
+    scan: Mapping[str, Any] | None
+    """Options of `scan` that all methods share."""
+    scenarios: Mapping[str, Any] | None
+    """Each scenario's own options of `simulate`."""
+    seed: int | None
+    """Fixes every study and scan."""
+    simulate: Mapping[str, Any] | None
+    """Options of `simulate` that all scenarios share."""
+    vary: Mapping[str, Any] | None
+    """Options of `simulate` to try in every combination."""

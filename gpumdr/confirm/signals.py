@@ -1,0 +1,102 @@
+"""The single-SNP signals of a chromosome, any of which a pair of its neighbours could be tagging."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpumdr.arrays import Floats
+from gpumdr.nulls.fits import fit_linear
+from gpumdr.nulls.regression import TraitRegression
+from gpumdr.study.genotypes import Genotypes
+from gpumdr.study.model import Study
+from gpumdr.study.single_snps import sums_by_level
+
+ALWAYS_TRIED = 3
+"""So many signals enter at p < 0.001. Further ones must pass Bonferroni's test over the chromosome."""
+MOST_SIGNALS = 10
+SHORTLIST = 8
+"""The quick test understates a SNP that is linked to an earlier signal, so its best few are fitted."""
+KEPT_BYTES = 2**28
+"""A chromosome larger than this is read again for each step of the selection."""
+
+Chunks = Iterable[tuple[pd.DataFrame, Genotypes]]
+
+
+class Signal(NamedTuple):
+    id: str
+    levels: NDArray[np.uint8]
+    """[sample]"""
+    strength: float
+    """Its chi-square, given the covariates and the earlier signals."""
+
+
+def indicators(levels: NDArray[np.uint8]) -> Floats:
+    """[sample, level]: a SNP's main effect, and a mean of their own for any missing calls."""
+    return (levels == np.arange(1, levels.max(initial=0) + 1, dtype=np.uint8)[:, None]).astype(float).T
+
+
+class Signals:
+    """Remembers each chromosome's."""
+
+    def __init__(self, study: Study, regression: TraitRegression, covariates: Floats) -> None:
+        self._of = cache(partial(select_signals, study, regression, covariates))
+
+    def on(self, chromosomes: Iterable[str]) -> list[Signal]:
+        return [signal for chromosome in dict.fromkeys(chromosomes) for signal in self._of(chromosome)]
+
+
+def select_signals(study: Study, regression: TraitRegression, design: Floats, chromosome: str) -> list[Signal]:
+    """Forward selection among all of the chromosome's SNPs in the input, scanned or not.
+
+    It knows no model, so all models share it. A model's own SNP may be chosen, but cannot crowd out a signal
+    that is strong enough to matter, since the selection goes on while there are any.
+    """
+    signals: list[Signal] = []
+    kept = _read_if_small(study.background(chromosome))
+    while len(signals) < MOST_SIGNALS:
+        residuals = regression.fit(design).residuals
+        if regression.is_exhausted(residuals):
+            break
+        shortlist, n_snps = _shortlist(kept or study.background(chromosome), residuals)
+        if not shortlist:
+            break
+        baseline = fit_linear(design, residuals).log_likelihood
+        designs = [np.hstack([design, indicators(signal.levels)]) for signal in shortlist]
+        gains = [round(2 * (fit_linear(wider, residuals).log_likelihood - baseline), 6) for wider in designs]
+        best = int(np.argmax(gains))
+        level = max(0.05 / n_snps, 0.001 if len(signals) < ALWAYS_TRIED else 0)
+        if gains[best] < -2 * np.log(level):  # the tail of chi-square(2)
+            break
+        signals.append(shortlist[best]._replace(strength=gains[best]))
+        design = designs[best]
+    return signals
+
+
+def _read_if_small(chunks: Chunks) -> Chunks:
+    kept, size = [], 0
+    for snps, genotypes in chunks:
+        kept.append((snps, genotypes))
+        size += genotypes.planes.nbytes
+        if size > KEPT_BYTES:
+            return []
+    return kept
+
+
+def _shortlist(chunks: Chunks, residuals: Floats) -> tuple[list[Signal], int]:
+    """The SNPs whose genotypes explain most of the residuals, and the number of SNPs tried."""
+    best: list[Signal] = []
+    n_snps = 0
+    for snps, genotypes in chunks:
+        sums = sums_by_level(genotypes, residuals[:, None])[:, :, 0]
+        explained = (sums**2 / np.maximum(genotypes.level_counts, 1)).sum(axis=1)
+        rows = np.argsort(-explained, kind="stable")[:SHORTLIST]
+        best += [Signal(snps["id"].iloc[row], genotypes.levels(row), explained[row]) for row in rows]
+        best = sorted(best, key=lambda signal: -signal.strength)[:SHORTLIST]
+        n_snps += genotypes.n_snps
+    return best, n_snps

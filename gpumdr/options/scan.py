@@ -1,0 +1,33 @@
+"""All the options of a scan, as the command line takes them. Each stage is handed only its own group."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gpumdr.errors import InputError
+from gpumdr.options.correction import CorrectionOptions
+from gpumdr.options.hardware import HardwareOptions
+from gpumdr.options.method import MethodOptions
+from gpumdr.options.null_model import NullOptions
+from gpumdr.options.output import OutputOptions
+from gpumdr.options.permutations import PermutationOptions
+from gpumdr.options.search import SearchOptions
+from gpumdr.options.study import StudyOptions
+
+
+@dataclass(frozen=True, eq=False)
+class ScanOptions(
+    OutputOptions,
+    StudyOptions,
+    NullOptions,
+    MethodOptions,
+    SearchOptions,
+    PermutationOptions,
+    CorrectionOptions,
+    HardwareOptions,
+):
+    def check(self) -> None:
+        if self.shard and self.out is None and not self.dry_run:
+            raise InputError("--shard stores its part for `gpumdr merge`, so it needs --out.")
+        if self.permutations == 0 and self.correction != "maxt":
+            raise InputError(f"--correction {self.correction} needs permutations. Drop --permutations 0.")

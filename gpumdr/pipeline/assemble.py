@@ -1,0 +1,192 @@
+"""From the engine's findings to a `ResultTables`."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpumdr.analyses.explicit import explicit_test
+from gpumdr.analyses.findings import Findings
+from gpumdr.arrays import Floats
+from gpumdr.confirm import cell_counts
+from gpumdr.confirm.cell_counts import Columns
+from gpumdr.confirm.linkage import Places, find_linkage, number_loci
+from gpumdr.confirm.recheck import Rechecker
+from gpumdr.confirm.verdict import DETAILED_HITS, judge
+from gpumdr.nulls.model import NullModel
+from gpumdr.options.scan import ScanOptions
+from gpumdr.pipeline.plan import Plan
+from gpumdr.pipeline.summary import summarise
+from gpumdr.results.tables import HITS, ResultTables
+from gpumdr.study.model import Study
+from gpumdr.study.single_snps import trend_chi_squares
+from gpumdr.tables.counting import observed_tables
+from gpumdr.tables.final_model import consistency_columns
+from gpumdr.tables.statistic import Description, Statistic
+from gpumdr.tables.tails import chi2_minus_log10_p
+
+CELLS_AT_ONCE = 2**17
+"""Tables with folds are many times larger than what is kept of them, so they are described in batches."""
+EXPLICIT_SHUFFLES = 999
+"""For an explicit test in a scan without permutations."""
+
+
+def assemble(plan: Plan, findings: list[Findings], run: dict[str, Any]) -> ResultTables:
+    """`run` is what only the caller knows, such as timings. It is copied into the summary."""
+    study, null, method, options = plan.study, plan.null, plan.job.statistic, plan.options
+    trend = trend_chi_squares(study.genotypes, null.scores, null.kind == "binary")
+    scan = _Scan(study, null, method, options, trend, Rechecker(study, null), len(findings) > 1)
+    tables = [_tables(scan, found) for found in findings]
+    models, cells = _stack([table for table, _ in tables]), _stack([table for _, table in tables])
+    summary = summarise(plan, findings, [table["verdict"] for table, _ in tables], trend, run)
+    summary["final_model"] = _final_model(method, models, findings[0].order)
+    return ResultTables(models, cells, summary)
+
+
+class _Scan(NamedTuple):
+    """What the orders share."""
+
+    study: Study
+    null: NullModel
+    method: Statistic
+    options: ScanOptions
+    trend: Floats
+    rechecker: Rechecker
+    several_orders: bool
+
+
+class _Snps(NamedTuple):
+    """[model, place] each, but for the genotypes' names, which are [model, place, dose]."""
+
+    ids: NDArray
+    chromosomes: NDArray
+    positions: NDArray
+    counted: NDArray
+    other: NDArray
+    frequencies: Floats
+    is_snp: NDArray[np.bool_]
+    genotypes: NDArray
+
+    @classmethod
+    def of(cls, study: Study, combinations: NDArray[np.int32]) -> _Snps:
+        rows, index = np.unique(combinations, return_inverse=True)
+        snps = study.snps.iloc[rows]
+        is_snp = snps["labels"].isna().to_numpy()
+        facts: tuple[NDArray, ...] = (
+            snps["id"].to_numpy(object),
+            snps["chr"].to_numpy(object),
+            snps["pos"].to_numpy(np.int64),
+            *(np.where(is_snp, snps[name].to_numpy(object), np.array(None)) for name in ("allele1", "allele0")),
+            np.where(is_snp, study.genotypes.minor_frequencies[rows], np.nan),
+            is_snp,
+            cell_counts.genotype_names(snps),
+        )
+        return cls(*(fact[index.reshape(combinations.shape)] for fact in facts))
+
+
+def _describe(scan: _Scan, found: Findings) -> Description:
+    """The method's labels and columns, with those of cross-validation and the explicit test."""
+    method, options, step = scan.method, scan.options, CELLS_AT_ONCE // 3**found.order
+    parts = []
+    for start in range(0, max(1, len(found.combinations)), step):
+        batch = found.combinations[start : start + step]
+        tables = observed_tables(scan.study.genotypes, method.description_coding, batch)
+        parts.append(method.describe(tables))
+        if options.explicit_test:
+            n_shuffles = options.permutations or EXPLICIT_SHUFFLES
+            parts[-1].columns["p_explicit"] = explicit_test(method, tables, n_shuffles, options.seed)
+
+    def joined(batches: list[Columns]) -> Columns:
+        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+    columns = joined([part.columns for part in parts])
+    if found.training_ranks is not None and options.consistency_top:
+        columns |= consistency_columns(found.training_ranks, options.consistency_top)
+    labels = np.concatenate([part.labels for part in parts]).astype("U1")
+    return Description(labels, columns, joined([part.cell_columns for part in parts]))
+
+
+def _by_place(**columns: NDArray) -> Columns:
+    """Split [row, place] arrays into columns such as chr1, pos1, chr2, pos2."""
+    places = range(next(iter(columns.values())).shape[1])
+    return {f"{name}{place + 1}": values[:, place] for place in places for name, values in columns.items()}
+
+
+def _tables(scan: _Scan, found: Findings) -> tuple[Columns, Columns]:
+    """The models and the cells of one order."""
+    study, combinations, n_cells = scan.study, found.combinations, 3**found.order
+    snps, description = _Snps.of(study, combinations), _describe(scan, found)
+    counts = cell_counts.count_cells(study, combinations)
+    places = Places(snps.chromosomes, snps.positions, snps.is_snp)
+    linkage = find_linkage(study, counts, places)
+    claim = scan.method.claim(found.order)
+    verdicts, reasons = judge(scan.rechecker, found, description.labels, linkage, scan.options.alpha, claim)
+
+    by_dose = cell_counts.cells_by_dose(study, combinations)
+    by_cell = cell_counts.trait_columns(study, scan.null, combinations, counts)
+    by_cell |= {"label": description.labels} | description.cell_columns
+    by_cell = {name: np.take_along_axis(values, by_dose, 1).ravel() for name, values in by_cell.items()}
+    ranks = np.arange(1, len(combinations) + 1)
+    order = {"order": np.full(len(ranks), found.order)} if scan.several_orders else {}
+    models: Columns = {
+        "rank": ranks,
+        **_by_place(snp=snps.ids),
+        "statistic": found.statistics,
+        "p_adjusted": np.full(len(ranks), np.nan) if found.p_adjusted is None else found.p_adjusted,
+        "verdict": verdicts,
+        "model": by_cell["label"].view(f"U{n_cells}"),
+        "n": counts.n.sum(axis=1).astype(np.int64),
+        **order,
+        **_by_place(chr=snps.chromosomes, pos=snps.positions, allele=snps.counted, maf=snps.frequencies),
+        **_by_place(minus_log10_p=chi2_minus_log10_p(scan.trend[combinations], 1)),
+        "r2": linkage.r2,
+        "smallest_cell": counts.smallest_cell,
+        **description.columns,
+        **found.columns,
+        **_by_place(other_allele=snps.other),
+        **_loci(study, combinations, places, verdicts),
+        **reasons,
+    }
+    doses = cell_counts.cell_levels(found.order).T
+    cells: Columns = {
+        **{name: values.repeat(n_cells) for name, values in {"rank": ranks, **order}.items()},
+        **_by_place(snp=snps.ids.repeat(n_cells, axis=0)),
+        **_by_place(genotype=snps.genotypes[:, np.arange(found.order), doses].reshape(-1, found.order)),
+        **_by_place(dose=np.tile(doses, (len(ranks), 1))),
+        **by_cell,
+    }
+    return models, cells
+
+
+def _loci(study: Study, combinations: NDArray[np.int32], places: Places, verdicts: NDArray) -> Columns:
+    hits = np.flatnonzero(np.isin(verdicts[:DETAILED_HITS], HITS))
+    loci = np.full(combinations.shape, np.nan)
+    loci[hits] = number_loci(study, combinations[hits], places.at(hits))
+    return _by_place(locus=loci)
+
+
+def _final_model(method: Statistic, models: pd.DataFrame, lowest_order: int) -> dict[str, Any] | None:
+    # One order has no column for it, and a search keeps no ranks in the training sets.
+    implied = {"order": lowest_order, "consistency": 0}
+    models = models.assign(**{name: value for name, value in implied.items() if name not in models})
+    position = method.final_model(models) if len(models) else None
+    if position is None:
+        return None
+    row = models.iloc[position]
+    snps = [row[f"snp{place + 1}"] for place in range(row["order"])]
+    return {"order": int(row["order"]), "rank": int(row["rank"]), "snps": snps}
+
+
+def _stack(tables: list[Columns]) -> pd.DataFrame:
+    """One frame for all orders, in the column order of the highest."""
+    frames = [pd.DataFrame(table, copy=False) for table in tables]
+    if len(frames) == 1:
+        return frames[0]
+    dtypes = {name: dtype for frame in frames[::-1] for name, dtype in frame.dtypes.items()}
+    stacked = pd.concat(frames, ignore_index=True)[list(dtypes)].infer_objects()
+    # Whole numbers stay whole where a lower order leaves gaps.
+    gapped = [name for name, dtype in dtypes.items() if dtype.kind == "i" and stacked[name].hasnans]
+    return stacked.astype(dict.fromkeys(gapped, "Int64"))

@@ -1,0 +1,36 @@
+"""The files of a run, claimed before it starts."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gpumdr.atomic import exclusively
+from gpumdr.engine import storage
+from gpumdr.options.scan import ScanOptions
+from gpumdr.results import files
+
+
+@contextmanager
+def claim(options: ScanOptions, input: Any) -> Iterator[None]:
+    """Check the destination before any long work, and keep other runs out of it."""
+    if options.out is None:
+        yield
+        return
+    given = [
+        input,
+        *(getattr(options, field.name) for field in dataclasses.fields(options) if field.name != "out"),
+    ]
+    inputs = [value for value in given if isinstance(value, Path)]
+    suffixes = () if options.shard else files.SUFFIXES
+    files.check_destination(options.out, options.force, inputs, suffixes)
+    if options.dry_run:
+        yield
+        return
+    checkpoint = storage.checkpoint_path(options.out, options.shard)
+    targets = [checkpoint, *files.output_paths(options.out, suffixes)]
+    with exclusively(checkpoint if options.shard else options.out, targets):
+        # The lock's last holder may have finished a moment ago.
+        files.check_destination(options.out, options.force, inputs, suffixes)
+        yield

@@ -1,0 +1,151 @@
+"""What PLINK's two formats share: the lists of samples and variants, and pgenlib's reader."""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pgenlib
+from numpy.typing import NDArray
+
+from gpumdr.errors import InputError
+from gpumdr.readers import limits
+from gpumdr.readers.columns import as_words
+from gpumdr.readers.doses import MISSING
+from gpumdr.readers.ledger import Ledger
+from gpumdr.readers.samples import Samples
+from gpumdr.readers.sheets import PEDIGREE_COLUMNS, Sheet, gather
+from gpumdr.readers.source import Doses, Indices, Stream, chunks, snp_frame
+from gpumdr.readers.text import Row, read_lines, require_file
+
+_FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX"]
+_BIM_COLUMNS = {6: ["CHROM", "ID", "CM", "POS", "ALT", "REF"], 5: ["CHROM", "ID", "POS", "ALT", "REF"]}
+
+
+def _count_lines(path: Path, limit: int) -> int:
+    """Stops soon after the limit, so that a file past it is refused without being parsed."""
+    count = 0
+    with require_file(path).open("rb") as file:
+        while count <= limit and (block := file.read(2**22)):
+            count += block.count(b"\n")
+    return count
+
+
+def _fields(path: Path) -> Iterator[Row]:
+    return ((number, line.split()) for number, line in read_lines(path) if not line.startswith("##"))
+
+
+def _checked(rows: Iterator[Row], path: Path, names: Sequence[str], exact: bool = True) -> Iterator[Row]:
+    for number, fields in rows:
+        if len(fields) < len(names) or (exact and len(fields) > len(names)):
+            raise InputError(
+                f"{path} line {number} has {len(fields)} fields, but should have {len(names)}: "
+                f"{' '.join(names)}. No field may be empty or hold a space."
+            )
+        yield number, fields
+
+
+def _first(rows: Iterator[Row], path: Path) -> Row:
+    for row in rows:
+        return row
+    raise InputError(f"{path} is empty.")
+
+
+def pedigree(origin: str, columns: dict[str, NDArray]) -> tuple[Samples, dict[str, NDArray]]:
+    """The samples, and those pedigree columns that options may name, from columns with PLINK's names."""
+    words = {name: as_words(columns[name]) for name in _FAM_COLUMNS if name in columns}
+    samples = Samples.of(origin, *(words.get(name) for name in ("IID", "FID", "PAT", "MAT", "SEX")))  # type: ignore[arg-type]
+    return samples, {"FID": samples.fid, "SEX": np.where(samples.sex > 0, samples.sex, np.nan)}
+
+
+def read_samples(path: Path, ledger: Ledger) -> tuple[Samples, Sheet]:
+    """A .fam, or a .psam, which has a header."""
+    limits.check_size(path, n_samples=_count_lines(path, limits.MAX_SAMPLES + 1) - 1)
+    rows = _fields(path)
+    number, fields = _first(rows, path)
+    has_header = fields[0] in ("#FID", "#IID")
+    if has_header:
+        names = [fields[0][1:], *fields[1:]]
+    else:
+        names = _FAM_COLUMNS + [f"PHENO{k}" for k in range(1, max(1, len(fields) - 5) + 1)]
+        rows = chain([(number, fields)], rows)
+    lines, values = gather(_checked(rows, path, names), range(len(names)))
+    if "IID" not in names or not len(lines):
+        raise InputError(f"{path} needs an IID column and at least one sample.")
+    limits.check_size(path, n_samples=len(lines))
+    ledger.add_file(path)
+    columns = dict(zip(names, values, strict=True))
+    samples, data = pedigree(str(path), columns)
+    traits = {name: column for name, column in columns.items() if name not in ("IID", *PEDIGREE_COLUMNS)}
+    data |= traits
+    default = None if has_header else "PHENO1"
+    return samples, Sheet(str(path), list(data), data, lines, layout="pedigree", trait_name=default)
+
+
+def read_variants(path: Path, ledger: Ledger) -> pd.DataFrame:
+    """A .bim, or a .pvar, which has a header."""
+    number, fields = _first(_fields(path), path)
+    has_header = fields[0] == "#CHROM"
+    skipped = number - 1 + has_header
+    limits.check_size(path, n_snps=_count_lines(path, limits.MAX_SNPS + skipped) - skipped)
+    names = [fields[0][1:], *fields[1:]] if has_header else _BIM_COLUMNS.get(len(fields), _BIM_COLUMNS[6])
+    needed = ["ID", "CHROM", "POS", "ALT", "REF"]
+    if not set(needed) <= set(names):
+        raise InputError(f"{path} line {number} must name the columns {', '.join(needed)}.")
+    names = names[: max(map(names.index, needed)) + 1]
+    try:
+        frame = pd.read_csv(
+            path,
+            sep=r"\s+",
+            header=None,
+            skiprows=skipped,
+            usecols=range(len(names)) if has_header else None,
+            dtype={index: float if name == "POS" else object for index, name in enumerate(names)},
+            na_filter=False,
+            quoting=csv.QUOTE_NONE,
+        ).set_axis(names, axis=1)
+        complete = (frame[names[-1]].to_numpy() != "").all() and (frame["POS"].abs() < 2**53).all()
+    except ValueError:
+        complete = False
+    if not complete:
+        raise _bad_variant(path, names, has_header)
+    ledger.add_file(path)
+    return snp_frame(*(frame[name].astype(np.int64) if name == "POS" else frame[name] for name in needed))
+
+
+def _bad_variant(path: Path, names: list[str], has_header: bool) -> InputError:
+    """pandas reads fast but does not say where it failed, so look again line by line."""
+    for number, fields in _checked(islice(_fields(path), has_header, None), path, names, not has_header):
+        if not (position := fields[names.index("POS")]).removeprefix("-").isdigit():
+            return InputError(f"{path} line {number}: the position {position!r} must be a whole number.")
+    return InputError(f"{path} needs at least one variant, with the columns {' '.join(names)}.")
+
+
+def open_calls(path: Path, n_samples: int, n_snps: int, allele_offsets: NDArray | None = None) -> Stream:
+    def open_reader(subset: NDArray[np.uint32] | None) -> pgenlib.PgenReader:
+        return pgenlib.PgenReader(os.fsencode(path), n_samples, n_snps, subset, allele_offsets)
+
+    def stream(snps: Indices, samples: Indices) -> Iterator[tuple[Indices, Doses]]:
+        try:
+            with open_reader(samples.astype(np.uint32)) as reader:
+                for chunk in chunks(snps, len(samples)):
+                    calls = np.empty((len(chunk), len(samples)), np.int8)
+                    reader.read_list(chunk.astype(np.uint32), calls)
+                    # pgenlib's missing call is -9, whose two low bits are both set.
+                    calls &= MISSING
+                    yield chunk, calls.view(np.uint8)
+        except RuntimeError as error:
+            reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+            raise InputError(
+                f"Cannot read {path} as {n_samples:,} samples and {n_snps:,} variants: {str(reason).strip()} "
+                "The file is damaged, or belongs to other sample and variant lists. Copy all three again."
+            ) from None
+
+    # Reading the last variant finds a wrong header or a cut file before any long work.
+    list(stream(np.array([n_snps - 1]), np.array([0])))
+    return stream

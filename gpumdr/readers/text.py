@@ -1,0 +1,123 @@
+"""The one place that turns a delimited text file into rows of fields."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import zlib
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from gpumdr.errors import InputError
+
+Row = tuple[int, list[str]]
+"""A line's number and its fields."""
+
+SPACES = " "
+SEPARATORS = ("\t", ";", ",", "|", SPACES)
+LINES_SAMPLED = 12
+MAX_TITLE_LINES = 5
+
+
+def require_file(path: Path) -> Path:
+    """Pipes are refused because inputs are read twice: for their fingerprint, and again by `merge`."""
+    if not path.is_file():
+        problem = "is not a regular file. Save the data to one" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}.")
+    return path
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Numbered lines, without those that hold nothing but separators."""
+    opener: Any = gzip.open if require_file(path).suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            for number, line in enumerate(file, 1):
+                if line.strip(' \t\n,;|"\x1a'):
+                    yield number, line.rstrip("\n")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, such as 'CSV UTF-8'.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+
+
+def split(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split() if separator == SPACES else line.split(separator)
+    if separator == SPACES:
+        line = line.replace("\t", " ").strip()
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        # A field of absurd length, which the count of fields will report.
+        return [line]
+
+
+def _filled_width(fields: list[str]) -> int:
+    width = len(fields)
+    while width and not fields[width - 1].strip():
+        width -= 1
+    return width
+
+
+def _lines_up(lines: list[str], separator: str) -> bool:
+    """Whether the separator gives the rows one width, and the first line as many names or one fewer."""
+    first = split(lines[0], separator)
+    if len(first) < 2:
+        return False
+    rest = [split(line, separator) for line in lines[1:]]
+    named = _filled_width(first)
+    return named > 1 and all(len(fields) >= named >= _filled_width(fields) - 1 for fields in rest)
+
+
+def _layout(lines: list[str]) -> tuple[int, str]:
+    """The number of title lines, and the separator."""
+    for titles in range(max(1, min(MAX_TITLE_LINES + 1, len(lines) - 1))):
+        for separator in SEPARATORS:
+            # A title fills one cell. Among spaces it cannot be told from a header with a name missing.
+            skippable = (line.startswith("# ") or _filled_width(split(line, separator)) == 1 for line in lines[:titles])
+            if all(skippable) and _lines_up(lines[titles:], separator):
+                return titles, separator
+    return 0, next((separator for separator in SEPARATORS if separator in lines[0]), SPACES)
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    """Rows of one width, starting with the header if there is one. Fields may have spaces around them.
+
+    R leaves the name of its row names out of the header; it is given here as "".
+    """
+    lines = (item for item in read_lines(path) if not item[1].startswith("##"))
+    sampled = list(islice(lines, LINES_SAMPLED))
+    if not sampled:
+        raise InputError(f"{path} is empty.")
+    titles, separator = _layout([line for _, line in sampled])
+    (first_number, first_line), *rest = sampled[titles:]
+    first = [field.strip() for field in split(first_line, separator)]
+    n_names = len(first)
+    body = [split(line, separator) for _, line in rest]
+    if body and all(len(fields) == n_names + 1 for fields in body) and any(row[-1].strip() for row in body):
+        first = ["", *first]
+    elif body and not any(fields[-1].strip() for fields in body):
+        first = first[: max(_filled_width(first), *map(_filled_width, body))]
+    width = len(first)
+    yield first_number, first
+    for number, line in chain(rest, lines):
+        fields = split(line, separator)
+        if len(fields) != width:
+            if len(fields) < width or _filled_width(fields) > width:
+                raise InputError(
+                    f"{path} line {number} has {len(fields)} fields, but line {first_number} has {n_names}. "
+                    "Remove any title or footer, write NA for missing values, and put quotes around values "
+                    f"that hold {'a space' if separator == SPACES else repr(separator)}."
+                )
+            del fields[width:]
+        yield number, fields
+
+
+def read_words(path: Path) -> Iterator[list[str]]:
+    """The words on each line of a list of ids, which may differ in number."""
+    for _, line in read_lines(path):
+        separator = next((separator for separator in ",;" if f'"{separator}' in line), SPACES)
+        yield [word.strip() for word in split(line, separator)]

@@ -1,0 +1,77 @@
+"""Which loci interact with which."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Circle, PathPatch
+from matplotlib.path import Path
+
+from gpumdr.reporting.figures.style import INK, MARKS, Plot, shortened
+from gpumdr.reporting.loci import Group, Locus, group_hits, rows_of, snp_locus
+from gpumdr.results.tables import ResultTables
+
+MOST_NODES = 16
+MOST_LINKS = 40
+MODELS_WITHOUT_HITS = 10
+
+
+def _links(result: ResultTables, order: int) -> list[Group]:
+    """The groups of hits, or without any the best models, as far as they fit."""
+    groups = group_hits(result, order) or [
+        Group(tuple(snp_locus(model, place + 1) for place in range(order)), model, 1)
+        for model in rows_of(result.models_of(order).head(MODELS_WITHOUT_HITS))
+    ]
+    nodes: set[Locus] = set()
+    for n_shown, group in enumerate(groups):
+        nodes.update(group.loci)
+        if len(nodes) > MOST_NODES or n_shown == MOST_LINKS:
+            return groups[:n_shown]
+    return groups
+
+
+def draw_network(result: ResultTables, order: int) -> Plot:
+    links = _links(result, order)
+    file_order = {chromosome["name"]: index for index, chromosome in enumerate(result.summary["chromosomes"])}
+    loci = sorted(
+        dict.fromkeys(locus for link in links for locus in link.loci),
+        key=lambda locus: (file_order.get(locus.chromosome, len(file_order)), locus.first),
+    )
+    # Clockwise from just past the top, so that no two labels share the top or the bottom.
+    angles = np.pi / 2 - 2 * np.pi * (np.arange(len(loci)) + 0.5) / (len(loci) + len(loci) % 2)
+    points = dict(zip(loci, np.column_stack([np.cos(angles), np.sin(angles)]), strict=True))
+    height = 0.25 + np.abs(np.sin(angles)).max()
+
+    figure = Plot(figsize=(4.9, 0.9 + 2.6 * height))
+    axes = figure.add_axes((0.0, 0.1, 1.0, 0.9), xlim=(-2.1, 2.1), ylim=(-height - 0.1, height + 0.1), aspect=1)
+    axes.set_axis_off()
+    statistics = np.array([link.best["statistic"] for link in links])
+    widths = 1 + 2.5 * (statistics - statistics.min()) / (np.ptp(statistics) or 1)
+    for link, width in reversed(list(zip(links, widths, strict=True))):
+        _draw_link(axes, np.array([points[locus] for locus in dict.fromkeys(link.loci)]), link, width)
+    axes.scatter(np.cos(angles), np.sin(angles), 36, INK, zorder=3)
+    for locus, (x, y) in points.items():
+        label = "\n".join(filter(None, [shortened(locus.lead), locus.place]))
+        side = "left" if x > 0 else "right"
+        axes.text(1.08 * x + 0.03 * np.sign(x), 1.08 * y + 0.14 * y**9, label, ha=side, va="center", size=8)
+    marks = [mark for verdict, mark in MARKS.items() if any(link.best["verdict"] == verdict for link in links)]
+    handles = [Line2D([], [], color=mark.colour, linestyle=mark.line, label=mark.label) for mark in marks]
+    figure.legend(handles=handles, loc="lower center", ncols=4)
+    return figure
+
+
+def _draw_link(axes: Axes, ends: np.ndarray, link: Group, width: float) -> None:
+    """A loop within one locus, an arc between two, or a star among more."""
+    mark = MARKS[link.best["verdict"]]
+    look: dict = {"edgecolor": mark.colour, "linestyle": mark.line, "linewidth": width, "fill": False}
+    if len(ends) == 1:
+        axes.add_patch(Circle(tuple(0.9 * ends[0]), 0.1, **look))
+    elif len(ends) == 2:
+        bend = ends.mean(axis=0) * 0.3
+        axes.add_patch(PathPatch(Path([ends[0], bend, ends[1]], [Path.MOVETO, *[Path.CURVE3] * 2]), **look))
+    else:
+        hub = ends.mean(axis=0) * 0.75
+        spokes = [point for end in ends for point in (hub, end)]
+        axes.add_patch(PathPatch(Path(spokes, [Path.MOVETO, Path.LINETO] * len(ends)), **look))
+        axes.plot(*hub, "D", color=mark.colour, markersize=5)

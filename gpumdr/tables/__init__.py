@@ -1,0 +1,1 @@
+"""Contingency tables: how a trait is coded, counted and bounded, and the arithmetic that statistics share."""

@@ -1,0 +1,33 @@
+"""The cheap upper bounds that a statistic can ask a backend to screen with."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Bound(IntEnum):
+    """The closed set of screens. `bounds.py` defines each."""
+
+    PEARSON = 0
+    """Two categories. Pearson's chi-square of the whole table."""
+    T_RATIO = 1
+    """One category with values. sqrt((N - 2) (SSB - main effect) / (SST - SSB))."""
+    ACCURACY = 2
+    """Two categories, weighted by their non-negative values if there are any. The best balanced accuracy."""
+    DEVIANCE = 3
+    """Two categories. The likelihood ratio G² of the whole table, less the main effect."""
+    K2 = 4
+    """Two categories. The log K2 score, less that of the table without SNPs."""
+
+
+class MainEffect(IntEnum):
+    """Which effect of a single SNP a bound may take off, because the statistic is adjusted for it."""
+
+    NONE = 0
+    DOSE = 1
+    """T_RATIO only."""
+    LEVELS = 2
+
+
+class Screen(NamedTuple):
+    bound: Bound
+    main_effect: MainEffect = MainEffect.NONE
