@@ -80,7 +80,7 @@ def test_sparse_and_separated_tables(order):
     method = statistic_of(make_study(random_doses(rng, 3, 10), np.arange(10) % 2))
 
     def score(rows):
-        return method.score(Tables(order, np.stack([n - cases, cases], axis=1)[rows, None] * 1.0), None)[:, 0]
+        return method.score(Tables(order, np.stack([n - cases, cases], axis=1)[rows, None] * 1.0))[:, 0]
 
     expected = [by_definition(*table) for table in zip(n, cases, strict=True)]
     assert np.count_nonzero(expected) > len(expected) / 4
