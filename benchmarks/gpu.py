@@ -41,8 +41,8 @@ def _verdict(passed: bool) -> str:
     return "passed" if passed else "FAILED"
 
 
-def _first_card():
-    return backend.open_card(cuda.probe()[0].index)
+def _first_gpu():
+    return backend.open_gpu(cuda.probe()[0].index)
 
 
 def code(_: Settings) -> Iterator[Line]:
@@ -70,9 +70,9 @@ def compile_all(_: Settings) -> Iterator[Line]:
 
 
 def variants(_: Settings) -> Iterator[Line]:
-    card, faults = _first_card(), []
-    checks = [partial(check_screen, card, variant) for variant in Variant.all()]
-    checks += [partial(check_tabulate, card, order) for order in range(1, MAX_ORDER + 1)]
+    gpu, faults = _first_gpu(), []
+    checks = [partial(check_screen, gpu, variant) for variant in Variant.all()]
+    checks += [partial(check_tabulate, gpu, order) for order in range(1, MAX_ORDER + 1)]
     for check in checks:
         try:
             check()
@@ -114,30 +114,30 @@ def sanitize(tool: str, settings: Settings) -> Iterator[Line]:
 
 
 def ceilings(settings: Settings) -> Iterator[Line]:
-    card, n_threads = _first_card(), 256
+    gpu, n_threads = _first_gpu(), 256
     n_blocks, n_repeats = (max(1, round(count * settings.scale)) for count in (8191, 2000))
 
     def repeats_per_second(memory: bool, n_bytes: int) -> float:
         """Over all threads, in the best of three launches."""
         n_vectors = max(n_threads, 2 ** int(np.log2(n_bytes * min(1, settings.scale) / 16)))
         buffers = {
-            "words": card.empty(4 * n_vectors, np.uint32),
-            "sums": card.empty(n_blocks * n_threads, np.uint32),
+            "words": gpu.empty(4 * n_vectors, np.uint32),
+            "sums": gpu.empty(n_blocks * n_threads, np.uint32),
         }
         kernel, times = Kernel.of("ceilings", memory=memory), []
         for _ in range(3):
             started = time.perf_counter()
-            card.launch(kernel, (n_blocks,), n_threads, n_repeats=n_repeats, n_vectors=n_vectors, **buffers)
-            card.download(buffers["sums"], 1, card.mark())
+            gpu.launch(kernel, (n_blocks,), n_threads, n_repeats=n_repeats, n_vectors=n_vectors, **buffers)
+            gpu.download(buffers["sums"], 1, gpu.mark())
             times.append(time.perf_counter() - started)
         return n_blocks * n_threads * n_repeats / min(times)
 
-    with card.working():
+    with gpu.working():
         # In a repeat, a warp does 8 products of 16 x 8 x 256 bits, or a thread reads 16 bytes.
         products = repeats_per_second(False, 2**12) / 32 * 8 * 16 * 8 * 256
         reads = {name: 16 * repeats_per_second(True, size) for name, size in [("16 MiB", 2**24), ("1 GiB", 2**30)]}
     assumed = gpu_code.BIT_PRODUCTS * gpu_code.CLOCKS_PER_SECOND
-    instruction = "mma.sync" if card.tensor_cores else "popc"
+    instruction = "mma.sync" if gpu.tensor_cores else "popc"
     yield Line(f"Bit products, {instruction}", f"{products:.2g}/s", note=f"the ceilings assume {assumed:.2g}/s")
     for name, rate in reads.items():
         yield Line(f"Reading a buffer of {name}", f"{rate / 1e9:,.0f} GB/s")
@@ -160,7 +160,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help="Run these, even if they have run before.")
     parser.add_argument("--list", action="store_true", help="Name the parts.")
     parser.add_argument("--folder", type=Path, default=Path("build/gpu"), help="It needs about 15 GB.")
-    parser.add_argument("--scale", type=float, default=1.0, help="Of the SNP counts, for a slower card.")
+    parser.add_argument("--scale", type=float, default=1.0, help="Of the SNP counts, for a slower GPU.")
     given = parser.parse_args(arguments)
     if unknown := [name for name in given.parts if name not in PARTS]:
         parser.error(f"There is no part {unknown[0]}. Choose from {', '.join(PARTS)}.")

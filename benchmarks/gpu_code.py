@@ -29,7 +29,7 @@ INTEGER_INSTRUCTIONS = 64
 SPECIAL_FUNCTIONS = 16
 SHARED_BYTES = 128
 MEMORY_BYTES_PER_SECOND = 3.35e12
-"""Of the whole card."""
+"""Of the whole GPU."""
 
 _INSTRUCTION = re.compile(r"/\*[0-9a-f]+\*/\s+(?:@!?U?P\w+\s+)?([\w.]+)(.*);")
 _INTEGER = ("IADD3", "I2FP", "LOP3", "LEA", "SEL", "FSEL", "SHF", "ISETP", "FSETP", "FMNMX", "VIMNMX", "MOV")
@@ -77,7 +77,7 @@ def _holds(lines: list[Line], opcode: str) -> int:
     return sum(line.opcode.startswith(opcode) for line in lines)
 
 
-def _executions(lines: list[Line], n_steps: float, n_strata: int, n_digits: int) -> tuple[np.ndarray, int]:
+def _executions(lines: list[Line], n_steps: float, n_prefix_cells: int, n_digits: int) -> tuple[np.ndarray, int]:
     """How often each line runs for a tile without survivors, and the matrix instructions in one step."""
     loops = [slice(line.target, end + 1) for end, line in enumerate(lines) if (line.target or end) < end]
     loops = sorted((loop for loop in loops if _holds(lines[loop], "BMMA")), key=lambda s: s.start - s.stop)
@@ -88,7 +88,7 @@ def _executions(lines: list[Line], n_steps: float, n_strata: int, n_digits: int)
         if not any(loop.start <= other.start and other.stop < loop.stop for other in loops):
             step_loops.append(loop)
         else:
-            times[loop] *= n_strata if _holds(lines[loop], "MUFU") else n_digits
+            times[loop] *= n_prefix_cells if _holds(lines[loop], "MUFU") else n_digits
     for loop in step_loops:
         times[loop] = n_steps / len(step_loops)
     # The survivors' path starts by reading their count, and the branch just before that skips it.
@@ -101,13 +101,13 @@ def _executions(lines: list[Line], n_steps: float, n_strata: int, n_digits: int)
 def _steps(variant: Variant, n_samples: int, n_digits: int) -> tuple[float, float]:
     """The mean steps of a tile, and of its left operand, in the standard study."""
     # The scan puts rarer SNPs first, so an anchor or a prefix has the least frequency of its combination.
-    frequency = np.random.default_rng(0).uniform(0.05, 0.5, (100_000, 2 + variant.strata)).min(axis=1)
+    frequency = np.random.default_rng(0).uniform(0.05, 0.5, (100_000, 2 + variant.prefixed)).min(axis=1)
     shares = np.array([(1 - frequency) ** 2, 2 * frequency * (1 - frequency), frequency**2])
     if variant.by_resample:
         shares = np.vstack([shares[1:], np.full((int(variant.missing), len(frequency)), 0.01)])
     else:
         shares = shares[1:] if variant.subtracts else shares
-        shares = np.repeat(shares if variant.strata else np.ones((1, 1)), 2, axis=0) / 2
+        shares = np.repeat(shares if variant.prefixed else np.ones((1, 1)), 2, axis=0) / 2
     n_steps = np.ceil(shares * n_samples / STEP).sum(axis=0).mean()
     return n_steps * n_digits, n_steps
 
@@ -137,7 +137,7 @@ def estimate(variant: Variant, n_samples: int, n_resamples: int) -> Estimate:
     left_rows, right_rows = 16 * variant.n_planes, 8 * n_groups * right_planes
     row_bytes = n_steps * STEP / 8 / (128 * n_groups * used)
     copied = row_bytes * (left_rows / warps_across + right_rows / 4)
-    # Stored pairs outgrow L2, so each comes from the card's memory. It passes through L1, which is shared memory too.
+    # Stored pairs outgrow L2, so each comes from the GPU's memory. It passes through L1, which is shared memory too.
     stored = pair_bytes(variant) * variant.subtracts
     clocks = {
         "instruction issue": counts.total() / INSTRUCTIONS,

@@ -54,7 +54,7 @@ class Row(NamedTuple):
         screen = (Bound.K2 if self.method == "k2" else Bound.PEARSON), MainEffect.NONE
         if self.covariates:
             screen = Bound.T_RATIO, MainEffect.LEVELS
-        variant = Variant(self.permutations > 0, *screen, missing=self.missing > 0, strata=self.order > 2)
+        variant = Variant(self.permutations > 0, *screen, missing=self.missing > 0, prefixed=self.order > 2)
         return variant._replace(subtracts=variant.can_subtract and self.samples >= FEWEST_SAMPLES)
 
     def shown(self, rate: float) -> str:
@@ -119,7 +119,7 @@ def _planted(study: Path, result: gpumdr.Result) -> Line:
 
 
 def timed(name: str, settings: Settings) -> Iterator[Line]:
-    row, card = ROWS[name], cuda.probe()[0].name
+    row, gpu = ROWS[name], cuda.probe()[0].name
     # This scan also compiles the kernels, so that the timed one finds them cached.
     small, outs = _study(row, row.shared_snps, settings), [settings.folder / f"{name}-{n}" for n in range(3)]
     on_gpu, _ = _scan(row, small, outs[0])
@@ -134,7 +134,7 @@ def timed(name: str, settings: Settings) -> Iterator[Line]:
         row.title,
         row.shown(rate),
         row.shown(row.target),
-        f"{card}; {result.summary['snps']:,} SNPs in {seconds:.0f} s, with "
+        f"{gpu}; {result.summary['snps']:,} SNPs in {seconds:.0f} s, with "
         f"{timings['scoring_in_threads']:.0f} thread seconds of scoring; "
         f"{rate / _rate(row, on_cpu, cpu_seconds):.3g} x the cpu backend's rate on the smaller study",
     )
@@ -143,11 +143,11 @@ def timed(name: str, settings: Settings) -> Iterator[Line]:
 
 
 def genome_shard(shard: int, settings: Settings) -> Iterator[Line]:
-    card = cuda.probe()[0].name
+    gpu = cuda.probe()[0].name
     study = _study(GENOME, GENOME.snps, settings)
     _, seconds = _scan(GENOME, study, settings.folder / "genome", shard=f"{shard}/{N_SHARDS}")
     (settings.folder / f"genome-{shard}.seconds").write_text(str(seconds))
-    yield Line(f"{GENOME.title}, shard {shard} of {N_SHARDS}", f"{seconds:.0f} s", note=card)
+    yield Line(f"{GENOME.title}, shard {shard} of {N_SHARDS}", f"{seconds:.0f} s", note=gpu)
 
 
 def genome_merge(settings: Settings) -> Iterator[Line]:

@@ -1,4 +1,4 @@
-"""benchmarks/gpu.py at a tiny scale, with the emulator for a card. Its timings mean nothing here."""
+"""benchmarks/gpu.py at a tiny scale, with the emulator for a GPU. Its timings mean nothing here."""
 
 import pytest
 
@@ -13,7 +13,7 @@ from gpumdr.errors import BackendError
 @pytest.fixture
 def run(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(cuda, "probe", lambda: [cuda.Device(0, "emulator", 2**30)])
-    monkeypatch.setattr(backend, "open_card", lambda _: EmulatedGpu())
+    monkeypatch.setattr(backend, "open_gpu", lambda _: EmulatedGpu())
 
     def run(*parts):
         gpu.main([*parts, "--folder", str(tmp_path), "--scale", "1e-5"])

@@ -15,7 +15,7 @@ from threading import Lock
 import numpy as np
 
 from gpumdr.backends.cuda import CudaBackend
-from gpumdr.backends.cuda.card import Buffer, Gpu
+from gpumdr.backends.cuda.gpu import Buffer, Gpu
 from gpumdr.backends.cuda.sources import layout
 
 HERE = Path(__file__).parent

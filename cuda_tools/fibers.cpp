@@ -86,8 +86,8 @@ void resume(int thread) {
 }
 
 // The PTX ISA, "Matrix Fragments for mma.m16n8k256". Lane 4g + t holds word t of:
-//   a0: row g, samples 0-127     a1: row g + 8, samples 0-127     b0: resample g, samples 0-127
-//   a2: row g, samples 128-255   a3: row g + 8, samples 128-255   b1: resample g, samples 128-255
+//   a0: row g, samples 0-127     a1: row g + 8, samples 0-127     b0: column g, samples 0-127
+//   a2: row g, samples 128-255   a3: row g + 8, samples 128-255   b1: column g, samples 128-255
 // and c0 to c3 are (g, 2t), (g, 2t + 1), (g + 8, 2t) and (g + 8, 2t + 1).
 void multiply(Fiber* warp) {
   u32 a[16][8], b[8][8];
@@ -97,10 +97,10 @@ void multiply(Fiber* warp) {
   }
   for (int lane = 0; lane < 32; ++lane)
     for (int i = 0; i < 4; ++i) {
-      uint64_t row[4], resample[4];
+      uint64_t row[4], column[4];
       memcpy(row, a[lane / 4 + i / 2 * 8], sizeof row);
-      memcpy(resample, b[lane % 4 * 2 + i % 2], sizeof resample);
-      for (int word = 0; word < 4; ++word) warp[lane].c[i] += __builtin_popcountll(row[word] & resample[word]);
+      memcpy(column, b[lane % 4 * 2 + i % 2], sizeof column);
+      for (int word = 0; word < 4; ++word) warp[lane].c[i] += __builtin_popcountll(row[word] & column[word]);
     }
 }
 

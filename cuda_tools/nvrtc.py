@@ -11,7 +11,7 @@ from gpumdr.backends.cuda.sources import NVRTC_OPTIONS, Kernel
 
 TARGETS = ("75", "80", "89", "90a", "120")
 SMALL_KERNELS = [
-    *map(Kernel, ("transpose", "gather", "sum_rows", "last_stratum")),
+    *map(Kernel, ("transpose", "gather", "sum_rows", "last_prefix_cell")),
     *(Kernel.of("margins", missing=missing) for missing in (False, True)),
     *(Kernel.of("tabulate", order=order) for order in range(1, 6)),
     *(Kernel.of("ceilings", memory=memory) for memory in (False, True)),

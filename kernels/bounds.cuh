@@ -1,6 +1,6 @@
 // The screens of tables/bounds.py in float32, each raised by a limit on its own rounding error.
 //
-// A bound is given the pair's table over all strata (`start`, if kNeedsPair), then each stratum's table
+// A bound is given the pair's table over all prefix cells (`start`, if kNeedsPair), then each prefix cell's table
 // (`add`), and keeps a few running sums. Counts are exact integers, and stay exact as floats up to 2^24.
 #ifndef GPUMDR_BOUNDS_CUH
 #define GPUMDR_BOUNDS_CUH
@@ -40,12 +40,12 @@ struct TrainingSet {
   float squares;  // of the fixed-point values
 };
 
-// What a bound knows when all strata are in.
+// What a bound knows when all prefix cells are in.
 struct Totals {
   Cell all;            // over the complete cases
   float lost_squares;  // at least those of the other samples
   float error;         // of the fixed point: its norm for TRatio, its sum for Accuracy
-  bool triple;         // the strata are one SNP's levels
+  bool triple;         // the prefix cells are one SNP's levels
 };
 
 enum class MainEffect { kNone, kDose, kLevels };
@@ -64,12 +64,12 @@ INLINE float positive(float size) { return fmaxf(size, 1.0f); }
 INLINE float infinity() { return __int_as_float(0x7f800000); }
 
 // A limit on the relative error of a sum of terms of one sign: 2^-24 for each of up to 18 additions in a
-// stratum and 27 across strata, and 2^-20 for the term itself.
-template <bool kStrata>
-constexpr float kRounding = kStrata ? 4e-6f : 2.2e-6f;
+// prefix cell and 27 across prefix cells, and 2^-20 for the term itself.
+template <bool kPrefixed>
+constexpr float kRounding = kPrefixed ? 4e-6f : 2.2e-6f;
 
 // The largest effect of a single SNP, by `Measure::effect`, which is never less than that of no SNP.
-template <class Measure, bool kStrata>
+template <class Measure, bool kPrefixed>
 struct StrongestSnp {
   float of_pair;
 
@@ -82,7 +82,7 @@ struct StrongestSnp {
 
 template <class Measure>
 struct StrongestSnp<Measure, true> : StrongestSnp<Measure, false> {
-  Cell previous = {}, last = {};  // the totals of the latest two strata
+  Cell previous = {}, last = {};  // the totals of the latest two prefix cells
 
   INLINE void add(const Table& table) { previous = last, last = table.total(); }
   INLINE float finish(const Totals& totals) const {
@@ -99,11 +99,11 @@ struct NoSnp {
   INLINE float finish(const Totals& totals) const { return Measure::term(totals.all, 0.0f); }
 };
 
-template <class Measure, bool kAdjusted, bool kStrata>
-struct Baseline : StrongestSnp<Measure, kStrata> {};
+template <class Measure, bool kAdjusted, bool kPrefixed>
+struct Baseline : StrongestSnp<Measure, kPrefixed> {};
 
-template <class Measure, bool kStrata>
-struct Baseline<Measure, false, kStrata> : NoSnp<Measure> {};
+template <class Measure, bool kPrefixed>
+struct Baseline<Measure, false, kPrefixed> : NoSnp<Measure> {};
 
 // Deviations are taken from the training set's rate, so that no large terms cancel, and the complete cases'
 // own rate is put right at the end.
@@ -117,7 +117,7 @@ struct Pearson {
   INLINE void add(const Table& table, const TrainingSet& set) {
     deviations += sum_over(table, [&](Cell cell, float sum) {
       const float n = cell.n, weight = reciprocal_root(positive(n));
-      // Where columns share their cell sizes, the first form leaves two multiply-adds for each entry.
+      // Where resamples share their cell sizes, the first form leaves two multiply-adds for each entry.
       const float z = kFixedSizes ? fmaf(float(cell.s), weight, -set.rate * n * weight)
                                   : fmaf(-set.rate, n, float(cell.s)) * weight;
       return fmaf(z, z, sum);
@@ -136,11 +136,11 @@ struct Pearson {
 };
 
 // Sums of squares about zero. The grand mean's share cancels in both differences that the bound takes.
-template <MainEffect kMainEffect, bool kStrata>
+template <MainEffect kMainEffect, bool kPrefixed>
 struct TRatio {
   static constexpr bool kNeedsPair = kMainEffect != MainEffect::kNone;
   float fitted = -0.0f;
-  Baseline<TRatio, kNeedsPair, kStrata> baseline;
+  Baseline<TRatio, kNeedsPair, kPrefixed> baseline;
 
   static INLINE float term(Cell cell, float sum) {
     const float s = cell.s;
@@ -165,7 +165,7 @@ struct TRatio {
   }
 
   INLINE float finish(const TrainingSet& set, const Totals& totals) const {
-    constexpr float e = kRounding<kStrata>;
+    constexpr float e = kRounding<kPrefixed>;
     const float explained = fmaxf(fmaf(fitted, 1 + 2 * e, -baseline.finish(totals)), 0.0f);
     const float residual = fmaf(fitted + totals.lost_squares, -(1 + e), set.squares * (1 - e));
     const float top = root(fmaxf(totals.all.n - 2.0f, 0.0f)) * (1 + 2 * e) * (root(explained) + totals.error);
@@ -209,11 +209,11 @@ INLINE float likelihood(float controls, float cases, float per_sample, float sum
               fmaf(cases, binary_log(fmaf(cases, per_sample, 1e-30f)), sum));
 }
 
-template <MainEffect kMainEffect, bool kStrata>
+template <MainEffect kMainEffect, bool kPrefixed>
 struct Deviance {
   static constexpr bool kNeedsPair = kMainEffect != MainEffect::kNone;
   float fitted = -0.0f;
-  Baseline<Deviance, kNeedsPair, kStrata> baseline;
+  Baseline<Deviance, kNeedsPair, kPrefixed> baseline;
 
   static INLINE float term(Cell cell, float sum) {
     const float n = cell.n, cases = cell.s;
@@ -232,13 +232,13 @@ struct Deviance {
   }
 
   INLINE float finish(const TrainingSet&, const Totals& totals) const {
-    const float slack = 2 * kRounding<kStrata> * (totals.all.n + 1);
+    const float slack = 2 * kRounding<kPrefixed> * (totals.all.n + 1);
     return 2 * kLn2 * (fitted - baseline.finish(totals) + slack);
   }
 };
 
 // A cell's term is a likelihood with half a sample more in each class, plus log(2 pi / size) / 2.
-template <bool kStrata>
+template <bool kPrefixed>
 struct K2 {
   static constexpr bool kNeedsPair = false;
   static constexpr float kHalfLogTwoPi = 1.3257481f;
@@ -268,7 +268,7 @@ struct K2 {
   INLINE float finish(const TrainingSet&, const Totals& totals) const {
     constexpr float kStirlingSlack = 0.23f;
     // Besides its samples, each of up to 243 cells adds at most 16 bits to the magnitudes summed.
-    const float slack = 2 * kRounding<kStrata> * (totals.all.n + (kStrata ? 4000 : 200));
+    const float slack = 2 * kRounding<kPrefixed> * (totals.all.n + (kPrefixed ? 4000 : 200));
     const float per_sample = reciprocal(totals.all.n + 1.0f);
     const float null = term(totals.all, per_sample, fmaf(0.5f, binary_log(per_sample), kHalfLogTwoPi));
     return fmaf(kLn2, fitted - null + slack, kStirlingSlack);

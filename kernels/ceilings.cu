@@ -1,4 +1,4 @@
-// The card's own limits, for benchmarks/gpu.py. With MEMORY the blocks read a buffer round and round;
+// The GPU's own limits, for benchmarks/gpu.py. With MEMORY the blocks read a buffer round and round;
 // otherwise each warp multiplies the same fragments n_repeats times.
 #include "fragments.cuh"
 

@@ -90,7 +90,7 @@ INLINE void wait_for_copies() {
   asm volatile("cp.async.wait_group %0;" : : "n"(kUnfinished) : "memory");
 }
 
-#else  // Cards before Ampere have no asynchronous copies either.
+#else  // GPUs before Ampere have no asynchronous copies either.
 
 INLINE void start_copy(uint4* shared, const uint4* global) { *shared = *global; }
 

@@ -4,11 +4,12 @@
 // at that anchor's rare levels, and the right items are resamples. Otherwise it has one resample: its passes hold
 // that resample's classes, and the right items are anchors. Either way only the rare cells are counted.
 //
-// With SUBTRACTS, a triple's strata are the prefix's missing calls (if MISSING), its rare levels, and level 0.
+// With SUBTRACTS, a triple's prefix cells are the prefix's missing calls (if MISSING), its rare levels, and level 0.
 // The last has no samples in the operands: it is what the others leave of each pair's stored counts.
 //
-// Macros: BY_RESAMPLE, BOUND and MAIN_EFFECT (as in tables/screens.py), WEIGHTED, MISSING, STRATA, FOLDS, SUBTRACTS, WIDE.
-// A block takes one job (x, then z) by 64 partners (y). A job is an anchor, or else a strip of anchors.
+// Macros: BY_RESAMPLE, BOUND and MAIN_EFFECT (as in tables/screens.py), WEIGHTED, MISSING, PREFIXED, FOLDS,
+// SUBTRACTS and WIDE. A block takes one task (x, then z) by 64 partners (y).
+// A task is an anchor, or else a strip of anchors.
 #include "bounds.cuh"
 #include "product.cuh"
 
@@ -19,22 +20,22 @@ struct Survivor {
   float bound;
 };
 
-// A *visit* is one stratum of one training set, and a *slice* is one counted quantity of a visit.
+// A *visit* is one prefix cell of one training set, and a *slice* is one counted quantity of a visit.
 struct Arguments {
   const u32* left;
   const u32* right;
   const int* left_steps;
   const int* run_starts;
-  const u32* left_sums;         // [slice][row], or with BY_RESAMPLE [job][stratum][anchor's plane][row]
-  const u32* right_sums;        // [slice][row], or with BY_RESAMPLE [job][slice][anchor's plane][resample]
-  const u32* totals;            // left_sums, for a row of ones
-  const u32* margins;           // BY_RESAMPLE: see margin_index
-  const u32* partner_sizes;     // BY_RESAMPLE: [stratum][row], whatever the anchor's level
-  const u32* resample_totals;     // BY_RESAMPLE: [slice][resample], likewise
-  const u32* stratum_sizes;     // BY_RESAMPLE: [stratum]
-  const float* partner_losses;  // squares lost to missing calls: [partner], or [partner][resample]
-  const float* anchor_losses;   // [anchor], or [job][resample]
-  const float* thresholds;      // [1 + held-out parts], or [1 + held-out parts][resample]
+  const u32* left_sums;          // [slice][row], or with BY_RESAMPLE [task][prefix cell][anchor's plane][row]
+  const u32* right_sums;         // [slice][row], or with BY_RESAMPLE [task][slice][anchor's plane][resample]
+  const u32* totals;             // left_sums, for a row of ones
+  const u32* margins;            // BY_RESAMPLE: see margin_index
+  const u32* partner_sizes;      // BY_RESAMPLE: [prefix cell][row], whatever the anchor's level
+  const u32* resample_totals;    // BY_RESAMPLE: [slice][resample], likewise
+  const u32* prefix_cell_sizes;  // BY_RESAMPLE: [prefix cell]
+  const float* partner_losses;   // squares lost to missing calls: [partner], or [partner][resample]
+  const float* anchor_losses;    // [anchor], or [task][resample]
+  const float* thresholds;       // [1 + held-out parts], or [1 + held-out parts][resample]
   const TrainingSet* sets;
   Survivor* survivors;
   u32* n_found;
@@ -42,11 +43,11 @@ struct Arguments {
   int left_rows;
   int right_rows;
   int partner_sizes_stride;
-  int n_jobs;
-  int job_items;
-  int job_runs;
+  int n_tasks;
+  int task_items;
+  int task_runs;
   int n_sets;
-  int n_strata;
+  int n_prefix_cells;
   int n_digits;
   u32 centre;
   float error;
@@ -59,11 +60,11 @@ struct Arguments {
   int first_resample;
   int item_start;  // the right items that lie in the tile
   int item_stop;
-  int pair_resamples;
-  const u32* pair_counts;  // SUBTRACTS: margins whose resamples are the anchors' rows
+  int pair_anchor_rows;
+  const u32* pair_counts;  // SUBTRACTS: laid out as margins, with the anchors' rows in place of resamples
 };
 
-constexpr bool kByResample = BY_RESAMPLE, kMissing = MISSING, kStrata = STRATA, kFolds = FOLDS;
+constexpr bool kByResample = BY_RESAMPLE, kMissing = MISSING, kPrefixed = PREFIXED, kFolds = FOLDS;
 constexpr bool kContinuous = BOUND == 1, kWeighted = WEIGHTED, kSubtracts = SUBTRACTS;
 
 #include "tables.cuh"
@@ -71,16 +72,16 @@ constexpr bool kContinuous = BOUND == 1, kWeighted = WEIGHTED, kSubtracts = SUBT
 #if BOUND == 0
 using Bound = Pearson<!kMissing, kFixedSizes>;
 #elif BOUND == 1
-using Bound = TRatio<MainEffect(MAIN_EFFECT), kStrata>;
+using Bound = TRatio<MainEffect(MAIN_EFFECT), kPrefixed>;
 #elif BOUND == 2
 using Bound = Accuracy<!kMissing>;
 #elif BOUND == 3
-using Bound = Deviance<MainEffect(MAIN_EFFECT), kStrata>;
+using Bound = Deviance<MainEffect(MAIN_EFFECT), kPrefixed>;
 #else
-using Bound = K2<kStrata>;
+using Bound = K2<kPrefixed>;
 #endif
 
-// One entry's running sums over the strata of a training set.
+// One entry's running sums over the prefix cells of a training set.
 struct Entry {
   Bound bound;
   Cell all = {};
@@ -104,7 +105,7 @@ constexpr int kWordsFor8 = 4, kWordsFor4 = 8 + kByResample, kWordsFor2 = 20;
 #else
 constexpr int kWordsFor8 = 4, kWordsFor4 = 9, kWordsFor2 = 20;
 #endif
-constexpr int kRunningWords = (kStrata ? sizeof(Bound) / 4 + 2 * kMissing : 0) + (kFolds ? 2 + (MAIN_EFFECT > 0) : 0);
+constexpr int kRunningWords = (kPrefixed ? sizeof(Bound) / 4 + 2 * kMissing : 0) + (kFolds ? 2 + (MAIN_EFFECT > 0) : 0);
 constexpr int kTermWords = kByResample && !kFolds && BOUND >= 2 ? 3 : 0;
 constexpr int kEntryWords = (1 + kSubtracts) * kQuantities * kPlanes * kPlanes + kRunningWords + kTermWords;
 // A WIDE tile of 96 anchors may end 64 past the right operand, for which the host leaves room.
@@ -115,12 +116,12 @@ constexpr int kGroups = WIDE && TENSOR_CORES        ? 6
                                                     : 1;
 constexpr int kEntries = 4 * kGroups;
 
-using Tables = StratumTables<kGroups>;
+using Tables = PrefixCellTables<kGroups>;
 using Counter = Tables::Counter;
 
 INLINE float threshold(const Arguments& a, const Place& place, int which, int entry) {
   return kByResample ? item_value(a.thresholds + (which * a.right_rows + place.item), entry)
-                   : a.thresholds[which];
+                     : a.thresholds[which];
 }
 
 INLINE float lost_squares(const Arguments& a, const Place& place, int entry) {
@@ -129,26 +130,26 @@ INLINE float lost_squares(const Arguments& a, const Place& place, int entry) {
   if (!kByResample)
     return a.prefix_loss + a.partner_losses[partner] + item_value(a.anchor_losses + place.item, entry);
   return item_value(a.partner_losses + (partner * a.right_rows + place.item), entry) +
-         item_value(a.anchor_losses + (place.job * a.right_rows + place.item), entry);
+         item_value(a.anchor_losses + (place.task * a.right_rows + place.item), entry);
 }
 
 INLINE void bound_set(const Arguments& a, const Place& place, int set_index, Counter& counter,
                       float (&bounds)[kEntries]) {
   const TrainingSet set = a.sets[set_index];
-  const int n_strata = kStrata ? a.n_strata : 1;
+  const int n_prefix_cells = kPrefixed ? a.n_prefix_cells : 1;
   Entry entries[kEntries];
   Tables::Counts remainder;
   if constexpr (kSubtracts) Tables::load_pairs(a, place, remainder);
 #pragma unroll 1
-  for (int stratum = 0; stratum < n_strata; ++stratum) {
-    Tables tables(a, place, set_index, stratum, n_strata, counter);
+  for (int prefix_cell = 0; prefix_cell < n_prefix_cells; ++prefix_cell) {
+    Tables tables(a, place, set_index, prefix_cell, n_prefix_cells, counter);
     if constexpr (kSubtracts) {
       tables.take_from(remainder);
-      if (kMissing && stratum == 0) continue;
+      if (kMissing && prefix_cell == 0) continue;
     }
-    // For a bound that needs the pair's own table, the host puts the union of the strata before them.
-    const bool is_pair = Bound::kNeedsPair && stratum == 0;
-    if (is_pair && kStrata) {
+    // For a bound that needs the pair's own table, the host puts the union of the prefix cells before them.
+    const bool is_pair = Bound::kNeedsPair && prefix_cell == 0;
+    if (is_pair && kPrefixed) {
 #pragma unroll
       for (int entry = 0; entry < kEntries; ++entry) entries[entry].bound.start(tables.of(entry));
       continue;
@@ -163,7 +164,7 @@ INLINE void bound_set(const Arguments& a, const Place& place, int set_index, Cou
 #pragma unroll
   for (int entry = 0; entry < kEntries; ++entry) {
     const Totals totals = {kMissing ? entries[entry].all : Cell{set.n, set.s}, lost_squares(a, place, entry),
-                           a.error, kSubtracts || n_strata == 3 + Bound::kNeedsPair};
+                           a.error, kSubtracts || n_prefix_cells == 3 + Bound::kNeedsPair};
     bounds[entry] = entries[entry].bound.finish(set, totals);
   }
 }
@@ -196,7 +197,7 @@ INLINE void bound_tile(const Arguments& a, const Place& place, Counter& counter,
 INLINE void keep(const Arguments& a, const Place& place, int entry, float bound) {
   const int item = place.item + item_offset(entry);
   const int partner = a.first_partner + place.partner + partner_offset(entry);
-  const int anchor = a.first_anchor + (kByResample ? place.job : item) * a.anchor_step;
+  const int anchor = a.first_anchor + (kByResample ? place.task : item) * a.anchor_step;
   if (item < a.item_start || item >= a.item_stop) return;
   if (partner <= anchor || partner < a.partner_start || partner >= a.partner_stop) return;
   const u32 slot = atomicAdd(a.n_found, 1);
@@ -217,20 +218,20 @@ INLINE void keep_survivors(const Arguments& a, const Place& place, const float (
 
 // With BY_RESAMPLE, two small blocks share a multiprocessor, so that one screens while the other counts.
 extern "C" __global__ void __launch_bounds__(Counter::kThreads, kByResample ? 2 : 1) screen(const Arguments a) {
-  // Blocks that run together share a few jobs and a few partners, and so find their operands in L2.
-  const int job = blockIdx.z * gridDim.x + blockIdx.x, first_partner = blockIdx.y * kBlockPartners;
+  // Blocks that run together share a few tasks and a few partners, and so find their operands in L2.
+  const int task = blockIdx.z * gridDim.x + blockIdx.x, first_partner = blockIdx.y * kBlockPartners;
   const int last_partner = a.first_partner + first_partner + kBlockPartners - 1;
   const int n_earlier_anchors = (last_partner - a.first_anchor + a.anchor_step - 1) / a.anchor_step;
-  const int first_item = kByResample ? 0 : job * a.job_items;
+  const int first_item = kByResample ? 0 : task * a.task_items;
   const int end_item =
-      min(first_item + a.job_items, kByResample ? a.item_stop : min(a.item_stop, n_earlier_anchors));
-  if (job >= a.n_jobs || first_item >= end_item || (kByResample && job >= n_earlier_anchors)) return;
+      min(first_item + a.task_items, kByResample ? a.item_stop : min(a.item_stop, n_earlier_anchors));
+  if (task >= a.n_tasks || first_item >= end_item || (kByResample && task >= n_earlier_anchors)) return;
 
   const int n_tiles = (end_item - first_item + Counter::kTileItems - 1) / Counter::kTileItems;
-  const int* run_starts = a.run_starts + (kByResample ? job * a.job_runs : 0);
+  const int* run_starts = a.run_starts + (kByResample ? task * a.task_runs : 0);
   Counter counter({a.left, a.right, a.left_rows, a.right_rows, a.left_steps, run_starts}, first_partner,
-                  first_item, n_tiles, a.job_runs);
-  Place place = {job, first_partner + Counter::warp_partner() + Counter::lane() / 4,
+                  first_item, n_tiles, a.task_runs);
+  Place place = {task, first_partner + Counter::warp_partner() + Counter::lane() / 4,
                  first_item + Counter::warp_item() + Counter::lane() % 4 * 2};
 #pragma unroll 1
   for (int tile = 0; tile < n_tiles; ++tile, place.item += Counter::kTileItems) {

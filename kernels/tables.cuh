@@ -1,4 +1,4 @@
-// A part of screen.cu: one stratum's tables, from the counted rare cells and the margins.
+// A part of screen.cu: one prefix cell's tables, from the counted rare cells and the margins.
 #ifndef GPUMDR_TABLES_CUH
 #define GPUMDR_TABLES_CUH
 
@@ -13,7 +13,7 @@ constexpr int kQuantities = kFixedSizes ? 1 : 2;
 
 // A thread's first entry, counted from the start of each operand.
 struct Place {
-  int job, partner, item;
+  int task, partner, item;
 };
 
 // A thread's entries follow the fragments: 2 partners by 2 neighbouring items in each group.
@@ -63,19 +63,19 @@ struct Square {
 
 // Entries that share a partner or an item repeat the same loads and sums, which the compiler does once.
 template <int kGroups>
-class StratumTables {
+class PrefixCellTables {
  public:
   using Counter = Product<kPlanes, kByResample ? 1 : kPlanes, kGroups, kByResample ? 1 : 2, !kByResample>;
   using Counts = typename Counter::Counts[kQuantities][kPlanes];  // [quantity][anchor's plane]
 
-  INLINE StratumTables(const Arguments& a, const Place& place, int set, int stratum, int n_strata,
-                       Counter& counter)
+  INLINE PrefixCellTables(const Arguments& a, const Place& place, int set, int prefix_cell, int n_prefix_cells,
+                          Counter& counter)
       : a_(a),
         place_(place),
-        stratum_(stratum),
-        n_strata_(n_strata),
-        first_slice_((set * n_strata + stratum) * kQuantities),
-        n_slices_((kFolds ? a.n_sets : 1) * n_strata * kQuantities) {
+        prefix_cell_(prefix_cell),
+        n_prefix_cells_(n_prefix_cells),
+        first_slice_((set * n_prefix_cells + prefix_cell) * kQuantities),
+        n_slices_((kFolds ? a.n_sets : 1) * n_prefix_cells * kQuantities) {
 #pragma unroll
     for (int quantity = 0; quantity < kQuantities; ++quantity) {
       const bool has_digits = kWeighted || (kContinuous && quantity == kQuantities - 1);
@@ -90,20 +90,20 @@ class StratumTables {
     for_each_fragment([&](int quantity, int i, int j, int group) {
       const uint4* first = reinterpret_cast<const uint4*>(a.pair_counts) +
                            margin_index<kPlanes>(place.partner, quantity, kQuantities, first_row(place.item),
-                                                 a.pair_resamples, Counter::lane());
+                                                 a.pair_anchor_rows, Counter::lane());
       const uint4 four = load_vector(first + 32 * ((group * kPlanes + i) * kPlanes + j));
       u32(&to)[4] = pairs[quantity][i][j][group];
       to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
     });
   }
 
-  // Each stratum takes its counts out of the remainder, and the last one takes all that is left.
+  // Each prefix cell takes its counts out of the remainder, and the last one takes all that is left.
   INLINE void take_from(Counts& remainder) {
     for_each_fragment([&](int quantity, int i, int j, int group) {
 #pragma unroll
       for (int place = 0; place < 4; ++place) {
         u32 &count = counts_[quantity][i][j][group][place], &left = remainder[quantity][i][j][group][place];
-        if (stratum_ == n_strata_ - 1) count = left;
+        if (prefix_cell_ == n_prefix_cells_ - 1) count = left;
         left -= count;
       }
     });
@@ -137,10 +137,10 @@ class StratumTables {
 
   INLINE u32 size(int entry, int i, int j) const {
     if (!kFixedSizes) return counted(0, entry, i, j) + (kCountsControls ? counted(1, entry, i, j) : 0);
-    const int pass = (place_.job * n_strata_ + stratum_) * kPlanes + i - 1;
+    const int pass = (place_.task * n_prefix_cells_ + prefix_cell_) * kPlanes + i - 1;
     if (i && j) return partner_sum(a_.left_sums, pass, a_.left_rows, entry, j - 1);
-    if (j) return partner_sum(a_.partner_sizes, stratum_, a_.partner_sizes_stride, entry, j - 1);
-    return i ? a_.totals[pass] : a_.stratum_sizes[stratum_];
+    if (j) return partner_sum(a_.partner_sizes, prefix_cell_, a_.partner_sizes_stride, entry, j - 1);
+    return i ? a_.totals[pass] : a_.prefix_cell_sizes[prefix_cell_];
   }
 
   INLINE u32 counted(int quantity, int entry, int i, int j) const {
@@ -159,14 +159,14 @@ class StratumTables {
       const uint4 four = load_vector(margins + 32 * (entry / 4 * kPlanes + j - 1));
       return entry % 4 == 0 ? four.x : entry % 4 == 1 ? four.y : entry % 4 == 2 ? four.z : four.w;
     }
-    const int pass = (place_.job * n_slices_ + slice) * kPlanes + i - 1;
+    const int pass = (place_.task * n_slices_ + slice) * kPlanes + i - 1;
     const u32* sums = i ? a_.right_sums + pass * a_.right_rows : a_.resample_totals + slice * a_.right_rows;
     return item_value(sums + place_.item, entry);
   }
 
   const Arguments& a_;
   const Place& place_;
-  const int stratum_, n_strata_, first_slice_, n_slices_;
+  const int prefix_cell_, n_prefix_cells_, first_slice_, n_slices_;
   Counts counts_;
 };
 

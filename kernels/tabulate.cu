@@ -6,14 +6,14 @@ struct Arguments {
   const u32* genotypes;     // [SNP][low bit, high bit][word]
   const u32* classes;       // [resample][class][word]
   const int* combinations;  // [entry][ORDER]
-  const int* resamples;       // [entry]
+  const int* resamples;     // [entry]
   int* counts;              // [entry][class][cell]
   int n_entries;
   int n_classes;
   int n_words;
 };
 
-constexpr int kStrata = ORDER == 1 ? 1 : ORDER == 2 ? 3 : ORDER == 3 ? 9 : ORDER == 4 ? 27 : 81;
+constexpr int kPrefixCells = ORDER == 1 ? 1 : ORDER == 2 ? 3 : ORDER == 3 ? 9 : ORDER == 4 ? 27 : 81;
 
 // The members at one level of a SNP, where a missing call has both bits set.
 INLINE uint4 at_level(uint4 members, uint4 low, uint4 high, int level) {
@@ -24,7 +24,7 @@ INLINE uint4 at_level(uint4 members, uint4 low, uint4 high, int level) {
 }
 
 extern "C" __global__ void __launch_bounds__(128) tabulate(const Arguments a) {
-  const int thread = blockIdx.x * 128 + threadIdx.x, table = thread / kStrata;
+  const int thread = blockIdx.x * 128 + threadIdx.x, table = thread / kPrefixCells;
   const int entry = table / a.n_classes, n_vectors = a.n_words / 4;
   if (entry >= a.n_entries) return;
   const uint4* members = reinterpret_cast<const uint4*>(a.classes) +
@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(128) tabulate(const Arguments a) {
   const uint4* snps[ORDER];
   int levels[ORDER];
 #pragma unroll
-  for (int place = ORDER - 1, cell = 3 * (thread % kStrata); place >= 0; --place, cell /= 3) {
+  for (int place = ORDER - 1, cell = 3 * (thread % kPrefixCells); place >= 0; --place, cell /= 3) {
     snps[place] = reinterpret_cast<const uint4*>(a.genotypes) +
                   (long long)a.combinations[entry * ORDER + place] * 2 * n_vectors;
     levels[place] = cell % 3;

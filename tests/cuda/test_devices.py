@@ -19,7 +19,7 @@ from gpumdr.errors import BackendError
 
 H100 = {"name": b"NVIDIA H100", "major": 9, "minor": 0, "totalGlobalMem": 80 * 2**30}
 K80 = {"name": b"Tesla K80", "major": 3, "minor": 7, "totalGlobalMem": 12 * 2**30}
-CUPY_CARD = "gpumdr.backends.cuda.cupy_card"
+CUPY_GPU = "gpumdr.backends.cuda.cupy_gpu"
 
 
 class StatusError(RuntimeError):
@@ -28,9 +28,9 @@ class StatusError(RuntimeError):
         self.status = status
 
 
-def forget_cupy_card(monkeypatch):
+def forget_cupy_gpu(monkeypatch):
     """It is imported afresh during the test, and what was there before comes back afterwards."""
-    for namespace, name in ((sys.modules, CUPY_CARD), (vars(cuda), "cupy_card")):
+    for namespace, name in ((sys.modules, CUPY_GPU), (vars(cuda), "cupy_gpu")):
         monkeypatch.setitem(namespace, name, None)
         del namespace[name]
 
@@ -40,25 +40,25 @@ def cupy(monkeypatch):
     """One H100, with CUDA 12.9 under a driver for CUDA 12.4."""
     fake = MagicMock(ModuleType("cupy"), cuda=MagicMock(), RawKernel=MagicMock(), empty=MagicMock())
     fake.get_default_memory_pool = MagicMock()
-    fake.cards = [H100]
+    fake.gpus = [H100]
     fake.cuda.Device().compute_capability = "90"
     fake.cuda.Stream.null.__exit__.return_value = False
     fake.cuda.memory.OutOfMemoryError = type("OutOfMemoryError", (MemoryError,), {})
     fake.cuda.compiler.CompileException = type("CompileException", (Exception,), {})
     fake.cuda.runtime.CUDARuntimeError = fake.cuda.driver.CUDADriverError = StatusError
-    fake.cuda.runtime.getDeviceCount.side_effect = lambda: len(fake.cards)
-    fake.cuda.runtime.getDeviceProperties.side_effect = lambda index: fake.cards[index]
+    fake.cuda.runtime.getDeviceCount.side_effect = lambda: len(fake.gpus)
+    fake.cuda.runtime.getDeviceProperties.side_effect = lambda index: fake.gpus[index]
     fake.cuda.nvrtc.getVersion.return_value = 12, 9
     fake.cuda.nvrtc.getSupportedArchs.return_value = 50, 75, 80, 90
     monkeypatch.setitem(sys.modules, "cupy", fake)
     monkeypatch.setitem(sys.modules, "cupy.cuda", fake.cuda)
     monkeypatch.setattr(devices, "_driver_version", lambda: 12040)
-    forget_cupy_card(monkeypatch)
+    forget_cupy_gpu(monkeypatch)
     return fake
 
 
-def open_card():
-    return importlib.import_module(CUPY_CARD).CupyGpu(0)
+def open_gpu():
+    return importlib.import_module(CUPY_GPU).CupyGpu(0)
 
 
 def test_without_a_driver_cupy_is_not_imported():
@@ -87,15 +87,15 @@ def test_a_stub_is_not_taken_for_the_driver(monkeypatch):
 def test_the_fix_suits_the_driver(monkeypatch, version, fix):
     monkeypatch.setattr(devices, "_driver_version", lambda: version)
     monkeypatch.setitem(sys.modules, "cupy", None)
-    forget_cupy_card(monkeypatch)
+    forget_cupy_gpu(monkeypatch)
     with pytest.raises(BackendError, match=fix):
         probe()
 
 
-def test_cards_that_nvrtc_cannot_serve_are_left_out(cupy):
-    cupy.cards = [K80, H100]
+def test_gpus_that_nvrtc_cannot_serve_are_left_out(cupy):
+    cupy.gpus = [K80, H100]
     assert probe() == [Device(1, "NVIDIA H100", 80 * 2**30)]
-    cupy.cards = [K80]
+    cupy.gpus = [K80]
     with pytest.raises(BackendError, match=r"Tesla K80 \(compute capability 3.7\)"):
         probe()
 
@@ -123,19 +123,19 @@ def test_a_driver_without_gpus(cupy, status, fix):
 def test_a_kernel_that_does_not_load_fails_while_auto_can_still_fall_back(cupy):
     cupy.RawKernel().compile.side_effect = StatusError(222)
     with pytest.raises(BackendError, match=r"status 222.*update the driver"):
-        open_card()
+        open_gpu()
 
 
 def test_running_out_of_memory(cupy):
-    card = open_card()
+    gpu = open_gpu()
     for error in (cupy.cuda.memory.OutOfMemoryError("8 bytes"), StatusError(2)):
         cupy.empty.side_effect = error
-        with pytest.raises(BackendError, match=r"GPU 0 ran out of memory.*checkpoint"), card.working():
-            card.empty(2, np.uint32)
+        with pytest.raises(BackendError, match=r"GPU 0 ran out of memory.*checkpoint"), gpu.working():
+            gpu.empty(2, np.uint32)
 
 
 def test_a_failed_launch(cupy):
-    card = open_card()
+    gpu = open_gpu()
     cupy.RawKernel().side_effect = StatusError(719)
-    with pytest.raises(BackendError, match=r"GPU 0 failed \(status 719\).*checkpoint"), card.working():
-        card.launch(Kernel("sum_rows"), (1, 1), 64, n_rows=64)
+    with pytest.raises(BackendError, match=r"GPU 0 failed \(status 719\).*checkpoint"), gpu.working():
+        gpu.launch(Kernel("sum_rows"), (1, 1), 64, n_rows=64)

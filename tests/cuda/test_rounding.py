@@ -16,18 +16,18 @@ N_TABLES = 1500
 ERROR = 25.0
 
 HARNESS = """
-extern "C" void bound(const Table* tables, const TrainingSet* sets, int n_tables, int n_strata, float error,
+extern "C" void bound(const Table* tables, const TrainingSet* sets, int n_tables, int n_prefix_cells, float error,
                       float* results) {
-  for (int index = 0; index < n_tables; ++index, tables += n_strata) {
+  for (int index = 0; index < n_tables; ++index, tables += n_prefix_cells) {
     Table pair = {};
-    for (int cell = 0; cell < 9 * n_strata; ++cell) {
+    for (int cell = 0; cell < 9 * n_prefix_cells; ++cell) {
       Cell& sum = pair.at[cell / 3 % 3][cell % 3];
       sum = sum + tables[cell / 9].at[cell / 3 % 3][cell % 3];
     }
     Bound bound;
     bound.start(pair);
-    for (int stratum = 0; stratum < n_strata; ++stratum) bound.add(tables[stratum], sets[index]);
-    results[index] = bound.finish(sets[index], {pair.total(), 0.0f, error, n_strata == 3});
+    for (int prefix_cell = 0; prefix_cell < n_prefix_cells; ++prefix_cell) bound.add(tables[prefix_cell], sets[index]);
+    results[index] = bound.finish(sets[index], {pair.total(), 0.0f, error, n_prefix_cells == 3});
   }
 }"""
 
@@ -36,29 +36,29 @@ DEFINITIONS = {
     "Pearson<true, false>": lambda n, s, _: bounds.pearson(n - s, s),
     "Pearson<false, true>": lambda n, s, _: bounds.pearson(n - s, s),
     "Accuracy<false>": lambda n, s, _: bounds.accuracy(n - s, s, ERROR),
-    "Deviance<MainEffect::kNone, kStrata>": lambda n, s, _: bounds.deviance(n - s, s, MainEffect.NONE),
-    "Deviance<MainEffect::kLevels, kStrata>": lambda n, s, _: bounds.deviance(n - s, s, MainEffect.LEVELS),
-    "K2<kStrata>": lambda n, s, _: bounds.k2(n - s, s),
-    "TRatio<MainEffect::kNone, kStrata>": lambda n, s, squares: bounds.t_ratio(n, s, squares, MainEffect.NONE, ERROR),
-    "TRatio<MainEffect::kDose, kStrata>": lambda n, s, squares: bounds.t_ratio(n, s, squares, MainEffect.DOSE, ERROR),
-    "TRatio<MainEffect::kLevels, kStrata>": lambda n, s, squares: bounds.t_ratio(
+    "Deviance<MainEffect::kNone, kPrefixed>": lambda n, s, _: bounds.deviance(n - s, s, MainEffect.NONE),
+    "Deviance<MainEffect::kLevels, kPrefixed>": lambda n, s, _: bounds.deviance(n - s, s, MainEffect.LEVELS),
+    "K2<kPrefixed>": lambda n, s, _: bounds.k2(n - s, s),
+    "TRatio<MainEffect::kNone, kPrefixed>": lambda n, s, squares: bounds.t_ratio(n, s, squares, MainEffect.NONE, ERROR),
+    "TRatio<MainEffect::kDose, kPrefixed>": lambda n, s, squares: bounds.t_ratio(n, s, squares, MainEffect.DOSE, ERROR),
+    "TRatio<MainEffect::kLevels, kPrefixed>": lambda n, s, squares: bounds.t_ratio(
         n, s, squares, MainEffect.LEVELS, ERROR
     ),
 }
 
 
 @cache
-def compiled(name, strata):
+def compiled(name, prefix_cells):
     run_grid()
     text = f'#include "shim.h"\n{read("bounds.cuh")}\n'
-    text += f"constexpr bool kStrata = {strata:d};\nusing Bound = {name};"
+    text += f"constexpr bool kPrefixed = {prefix_cells:d};\nusing Bound = {name};"
     # A GPU's compiler fuses multiplications with additions, and so does this one when it optimises.
     return build(text + HARNESS, ["-O2"]).bound
 
 
-def random_tables(rng, n_samples, n_strata, continuous):
+def random_tables(rng, n_samples, n_prefix_cells, continuous):
     """Even or very uneven cells and classes, with no effect, a strong main effect or a strong joint one."""
-    shape = N_TABLES, n_strata, 3, 3
+    shape = N_TABLES, n_prefix_cells, 3, 3
     per_table = N_TABLES, 1, 1, 1
     weights = rng.gamma(rng.choice([0.1, 5], per_table), size=shape).reshape(N_TABLES, -1) + 1e-12
     n = rng.multinomial(n_samples, weights / weights.sum(axis=1, keepdims=True)).reshape(shape)
@@ -76,17 +76,19 @@ def random_tables(rng, n_samples, n_strata, continuous):
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)
-@pytest.mark.parametrize("n_strata", [1, 3, 27])
+@pytest.mark.parametrize("n_prefix_cells", [1, 3, 27])
 @pytest.mark.parametrize("n_samples", [12, 4000, MAX_SAMPLES])
-def test_rounding_only_raises_a_bound(name, n_strata, n_samples):
-    rng = np.random.default_rng([n_strata, n_samples])
-    n, s, squares = random_tables(rng, n_samples, n_strata, name.startswith("TRatio"))
+def test_rounding_only_raises_a_bound(name, n_prefix_cells, n_samples):
+    rng = np.random.default_rng([n_prefix_cells, n_samples])
+    n, s, squares = random_tables(rng, n_samples, n_prefix_cells, name.startswith("TRatio"))
     sets = np.zeros(N_TABLES, layout("screen", "TrainingSet").dtype)
     sets["n"], sets["s"], sets["squares"] = n_samples, s.sum(axis=(1, 2, 3)), squares
     # With missing calls, the training set's rate is not the complete cases'.
     sets["rate"] = sets["s"] / n_samples * (rng.choice([1, 0.99, 0.5], N_TABLES) if "<false" in name else 1)
     tables, found = np.stack([n, s], axis=-1).astype(np.int32), np.empty(N_TABLES, np.float32)
-    compiled(name, n_strata > 1)(tables.ctypes, sets.ctypes, N_TABLES, n_strata, ctypes.c_float(ERROR), found.ctypes)
+    compiled(name, n_prefix_cells > 1)(
+        tables.ctypes, sets.ctypes, N_TABLES, n_prefix_cells, ctypes.c_float(ERROR), found.ctypes
+    )
     exact = DEFINITIONS[name](n.astype(float), s.astype(float), squares)
     assert (found >= exact).all()
     finite = np.isfinite(found)

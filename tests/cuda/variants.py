@@ -12,14 +12,14 @@ TUNED = [
         for missing in (False, True)
     ),
     *(Variant(True, Bound.T_RATIO, MainEffect.LEVELS, missing=missing) for missing in (False, True)),
-    *(Variant(False, bound, strata=True) for bound in (Bound.PEARSON, Bound.K2)),
-    Variant(False, Bound.PEARSON, strata=True, subtracts=True),
+    *(Variant(False, bound, prefixed=True) for bound in (Bound.PEARSON, Bound.K2)),
+    Variant(False, Bound.PEARSON, prefixed=True, subtracts=True),
 ]
 
 
 def _meetings(variant):
     """Each pair of its settings, where the bound with its own effect and weights counts as one."""
-    settings = [variant[1:4], variant.by_resample, variant.missing, variant.strata, variant.folds, variant.subtracts]
+    settings = [variant[1:4], variant.by_resample, variant.missing, variant.prefixed, variant.folds, variant.subtracts]
     return set(combinations(enumerate(settings), 2))
 
 

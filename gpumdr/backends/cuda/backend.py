@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.backends.cuda import stored_pairs
-from gpumdr.backends.cuda.card import Gpu
 from gpumdr.backends.cuda.devices import probe
+from gpumdr.backends.cuda.gpu import Gpu
 from gpumdr.backends.cuda.runner import Runner
 from gpumdr.backends.cuda.selfcheck import check_screen, check_tabulate
 from gpumdr.backends.cuda.variants import Variant
@@ -23,10 +23,10 @@ from gpumdr.tables.coding import Tables
 from gpumdr.tables.screens import Screen
 
 LARGE_BATCH = 2**20
-"""The words that the host would count in about the time of a round trip to the card."""
+"""The words that the host would count in about the time of a round trip to the GPU."""
 
 _checked: set[tuple[str, Variant | int]] = set()
-"""By card, for the whole process: a power study makes a backend for each of its many small scans."""
+"""By GPU, for the whole process: a power study makes a backend for each of its many small scans."""
 
 
 class CudaBackend(DigitPlaneBackend):
@@ -38,7 +38,7 @@ class CudaBackend(DigitPlaneBackend):
     def __init__(self, genotypes: Genotypes, scan_order: NDArray[np.int32], device: int | Gpu) -> None:
         """`device` is an index from `probe`."""
         super().__init__(genotypes, scan_order)
-        self._runner = Runner(device if isinstance(device, Gpu) else open_card(device), genotypes, scan_order)
+        self._runner = Runner(device if isinstance(device, Gpu) else open_gpu(device), genotypes, scan_order)
         self._checking = Lock()
 
     def screen(
@@ -46,7 +46,7 @@ class CudaBackend(DigitPlaneBackend):
     ) -> Survivors | None:
         by_resample = len(tile.resamples) >= self.many_resamples or tile.anchors.start == NO_SNP
         missing = self._runner.workspace.missing
-        variant = Variant.choose(screen, traits.coding, by_resample, missing, strata=bool(tile.prefix))
+        variant = Variant.choose(screen, traits.coding, by_resample, missing, prefixed=bool(tile.prefix))
         if stored_pairs.pay_off(self._runner.workspace, variant, traits, tile):
             variant = variant._replace(subtracts=True)
         self._check_once(check_screen, variant)
@@ -62,17 +62,17 @@ class CudaBackend(DigitPlaneBackend):
         return self._runner.tabulate(traits, combinations, resamples)
 
     def _check_once(self, check: Callable[[Gpu, Any], None], kernel: Variant | int) -> None:
-        card = self._runner.card
+        gpu = self._runner.gpu
         with self._checking:
-            if (card.name, kernel) not in _checked:
-                check(card, kernel)
-                _checked.add((card.name, kernel))
+            if (gpu.name, kernel) not in _checked:
+                check(gpu, kernel)
+                _checked.add((gpu.name, kernel))
 
 
-def open_card(index: int) -> Gpu:
+def open_gpu(index: int) -> Gpu:
     usable = [device.index for device in probe()]
     if index not in usable:
         raise BackendError(f"There is no usable GPU {index}. Choose --devices from {usable}.")
-    from gpumdr.backends.cuda.cupy_card import CupyGpu
+    from gpumdr.backends.cuda.cupy_gpu import CupyGpu
 
     return CupyGpu(index)

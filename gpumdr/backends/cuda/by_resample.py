@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cuda.card import Buffer
-from gpumdr.backends.cuda.job import JOBS_TOGETHER, TileLaunches
+from gpumdr.backends.cuda.gpu import Buffer
+from gpumdr.backends.cuda.launches import TASKS_TOGETHER, TileLaunches
 from gpumdr.backends.cuda.samples import BLOCK, STEP, SampleLists, Words, feature_masks, offsets, padded, rare_planes
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.backends.cuda.workspace import STEP_BYTES, Operand, SampleSteps, Window
@@ -32,35 +32,40 @@ class _Cells(NamedTuple):
 
 
 class _Margins(NamedTuple):
-    """What a span of partners counts in each stratum, whatever the anchor."""
+    """What a span of partners counts in each prefix cell, whatever the anchor."""
 
     counts: Buffer
     sizes: Buffer
     losses: Buffer | None
 
 
-def enqueue(job: TileLaunches, thresholds: NDArray[np.float32]) -> None:
-    n_resamples = job.workspace.fitting(_stratum_steps(job) * _n_features(job) * STEP_BYTES, _MOST_RESAMPLES)
-    for start in range(0, len(job.tile.resamples), n_resamples):
-        _enqueue_resamples(job, job.tile.resamples[start : start + n_resamples], thresholds)
+def enqueue(launches: TileLaunches, thresholds: NDArray[np.float32]) -> None:
+    n_resamples = launches.workspace.fitting(
+        _prefix_cell_steps(launches) * _n_features(launches) * STEP_BYTES, _MOST_RESAMPLES
+    )
+    for start in range(0, len(launches.tile.resamples), n_resamples):
+        _enqueue_resamples(launches, launches.tile.resamples[start : start + n_resamples], thresholds)
 
 
-def _enqueue_resamples(job: TileLaunches, resamples: range, thresholds: NDArray[np.float32]) -> None:
-    workspace, n_planes, width = job.workspace, job.workspace.n_planes, padded(len(resamples))
+def _enqueue_resamples(launches: TileLaunches, resamples: range, thresholds: NDArray[np.float32]) -> None:
+    workspace, n_planes, width = launches.workspace, launches.workspace.n_planes, padded(len(resamples))
     # A padding resample's threshold keeps it off the slow path.
-    reach = job.upload_padded(thresholds[resamples.start : resamples.stop].T, (thresholds.shape[1], width), np.inf)
-    whole = job.cached(
-        ("strata", job.tile.prefix, resamples), lambda: _prepare(job, job.strata[None, :, None], resamples)
+    reach = launches.upload_padded(thresholds[resamples.start : resamples.stop].T, (thresholds.shape[1], width), np.inf)
+    whole = launches.cached(
+        ("prefix_cells", launches.tile.prefix, resamples),
+        lambda: _prepare(launches, launches.prefix_cells[None, :, None], resamples),
     )
     margin_bytes = 4 * n_planes * whole.right_steps.n_passes * width
-    partner_bytes = JOBS_TOGETHER * n_planes * _stratum_steps(job) * STEP_BYTES
+    partner_bytes = TASKS_TOGETHER * n_planes * _prefix_cell_steps(launches) * STEP_BYTES
     span_length = workspace.fitting(max(margin_bytes, partner_bytes), _LONGEST_SPAN)
-    for anchors in _batches(job, max(span_length * n_planes, width * _n_features(job))):
-        cells = _prepare(job, _anchor_planes(job, anchors)[:, None] & job.strata[:, None], resamples)
-        anchor_losses = _anchor_losses(job, anchors, resamples)
-        for partners in workspace.windows(job.partners_after(anchors.start), span_length):
-            margins = _margins(job, partners.span, resamples, whole)
-            job.launch(
+    for anchors in _batches(launches, max(span_length * n_planes, width * _n_features(launches))):
+        cells = _prepare(
+            launches, _anchor_planes(launches, anchors)[:, None] & launches.prefix_cells[:, None], resamples
+        )
+        anchor_losses = _anchor_losses(launches, anchors, resamples)
+        for partners in workspace.windows(launches.partners_after(anchors.start), span_length):
+            margins = _margins(launches, partners.span, resamples, whole)
+            launches.launch(
                 len(anchors),
                 partners,
                 workspace.snp_operand(partners, cells.left_steps),
@@ -72,14 +77,14 @@ def _enqueue_resamples(job: TileLaunches, resamples: range, thresholds: NDArray[
                 partner_sizes=margins.sizes.after(partners.offset * n_planes),
                 partner_sizes_stride=padded(len(partners.span)) * n_planes,
                 resample_totals=whole.right.sums,
-                stratum_sizes=whole.sizes,
+                prefix_cell_sizes=whole.sizes,
                 partner_losses=margins.losses and margins.losses.after(partners.offset * width),
                 anchor_losses=anchor_losses,
                 prefix_loss=0,
                 thresholds=reach,
-                pair_resamples=0,
-                job_items=width,
-                job_runs=_n_features(job) * len(job.strata) * n_planes,
+                pair_anchor_rows=0,
+                task_items=width,
+                task_runs=_n_features(launches) * len(launches.prefix_cells) * n_planes,
                 first_anchor=anchors.start,
                 first_resample=resamples.start,
                 item_start=0,
@@ -87,57 +92,61 @@ def _enqueue_resamples(job: TileLaunches, resamples: range, thresholds: NDArray[
             )
 
 
-def _n_features(job: TileLaunches) -> int:
-    return job.n_sets * sum(job.pass_lengths)
+def _n_features(launches: TileLaunches) -> int:
+    return launches.n_sets * sum(launches.pass_lengths)
 
 
-def _stratum_steps(job: TileLaunches) -> int:
-    """A limit on the steps that the strata take together."""
-    return job.workspace.genotypes.n_samples * (1 + job.variant.starts_with_union) // STEP + len(job.strata)
+def _prefix_cell_steps(launches: TileLaunches) -> int:
+    """A limit on the steps that the prefix cells take together."""
+    return launches.workspace.genotypes.n_samples * (1 + launches.variant.starts_with_union) // STEP + len(
+        launches.prefix_cells
+    )
 
 
-def _batches(job: TileLaunches, rows_per_step: int) -> Iterator[range]:
+def _batches(launches: TileLaunches, rows_per_step: int) -> Iterator[range]:
     """The tile's anchors, as many at a time as keep the larger operand within a piece."""
-    workspace, anchors = job.workspace, job.tile.anchors
+    workspace, anchors = launches.workspace, launches.tile.anchors
     if anchors.start == NO_SNP:
         yield anchors
         return
     genotypes = workspace.genotypes
     n_carriers = genotypes.n_samples - int(genotypes.level_counts[workspace.rows(anchors), 0].min())
-    n_steps = n_carriers * (1 + job.variant.starts_with_union) // STEP + len(job.strata) * workspace.n_planes
+    n_steps = (
+        n_carriers * (1 + launches.variant.starts_with_union) // STEP + len(launches.prefix_cells) * workspace.n_planes
+    )
     size = min(_MOST_ANCHORS, max(1, workspace.piece // (n_steps * STEP_BYTES * rows_per_step)))
-    if size > JOBS_TOGETHER:
-        size -= size % JOBS_TOGETHER
+    if size > TASKS_TOGETHER:
+        size -= size % TASKS_TOGETHER
     for start in range(0, len(anchors), size):
         yield anchors[start : start + size]
 
 
-def _anchor_planes(job: TileLaunches, anchors: range) -> Words:
+def _anchor_planes(launches: TileLaunches, anchors: range) -> Words:
     """[anchor, plane, word]"""
-    workspace = job.workspace
+    workspace = launches.workspace
     if anchors.start == NO_SNP:
-        return np.zeros((1, workspace.n_planes, job.strata.shape[1]), np.uint64)
+        return np.zeros((1, workspace.n_planes, launches.prefix_cells.shape[1]), np.uint64)
     return rare_planes(workspace.genotypes, workspace.rows(anchors), workspace.n_planes)[:, :, 0]
 
 
-def _anchor_losses(job: TileLaunches, anchors: range, resamples: range) -> Buffer | None:
-    if not job.variant.loses_squares:
+def _anchor_losses(launches: TileLaunches, anchors: range, resamples: range) -> Buffer | None:
+    if not launches.variant.loses_squares:
         return None
-    losses = job.losses(job.prefix, resamples).sum(axis=0, keepdims=True)
+    losses = launches.losses(launches.prefix, resamples).sum(axis=0, keepdims=True)
     if anchors.start != NO_SNP:
-        losses = losses + job.losses(job.workspace.rows(anchors), resamples)
-    return job.upload_padded(losses, (len(anchors), padded(len(resamples))))
+        losses = losses + launches.losses(launches.workspace.rows(anchors), resamples)
+    return launches.upload_padded(losses, (len(anchors), padded(len(resamples))))
 
 
-def _prepare(job: TileLaunches, masks: Words, resamples: range) -> _Cells:
-    """`masks` is [anchor, stratum, plane, word]."""
-    workspace, upload = job.workspace, job.card.upload
-    n_anchors, n_strata, n_planes, _ = masks.shape
+def _prepare(launches: TileLaunches, masks: Words, resamples: range) -> _Cells:
+    """`masks` is [anchor, prefix cell, plane, word]."""
+    workspace, upload = launches.workspace, launches.gpu.upload
+    n_anchors, n_prefix_cells, n_planes, _ = masks.shape
     lists = SampleLists.of(masks)
-    run_lists, run_features, pass_lengths = job.cached(
-        ("runs", n_planes, n_strata), lambda: _runs_of_anchor(job, n_strata, n_planes)
+    run_lists, run_features, pass_lengths = launches.cached(
+        ("runs", n_planes, n_prefix_cells), lambda: _runs_of_anchor(launches, n_prefix_cells, n_planes)
     )
-    run_lists = (n_strata * n_planes * np.arange(n_anchors)[:, None] + run_lists).ravel()
+    run_lists = (n_prefix_cells * n_planes * np.arange(n_anchors)[:, None] + run_lists).ravel()
     lengths = np.diff(lists.starts)[run_lists]
     run_starts = offsets(lengths)
     n_steps = int(run_starts[-1])
@@ -152,36 +161,40 @@ def _prepare(job: TileLaunches, masks: Words, resamples: range) -> _Cells:
         upload(list_steps.astype(np.int32)),
         upload(np.repeat(np.tile(run_features, n_anchors), lengths)),
     )
-    by_sample = job.cached(("traits", resamples), lambda: _traits_by_sample(job, resamples))
+    by_sample = launches.cached(("traits", resamples), lambda: _traits_by_sample(launches, resamples))
     right = workspace.operand(by_sample, 0, padded(len(resamples)), right_steps)
     return _Cells(left_steps, right_steps, right, upload(lists.sizes))
 
 
-def _runs_of_anchor(job: TileLaunches, n_strata: int, n_planes: int) -> tuple[NDArray[np.int32], ...]:
+def _runs_of_anchor(launches: TileLaunches, n_prefix_cells: int, n_planes: int) -> tuple[NDArray[np.int32], ...]:
     """Each run's sample list and feature, and each pass's runs, in the order that the kernel counts them."""
     runs, pass_lengths = [], []
-    first_features = offsets(np.tile(job.pass_lengths, job.n_sets))[:-1].reshape(job.n_sets, -1)
-    for set_, stratum, quantity, plane in np.ndindex(job.n_sets, n_strata, len(job.pass_lengths), n_planes):
-        pass_lengths.append(job.pass_lengths[quantity])
+    first_features = offsets(np.tile(launches.pass_lengths, launches.n_sets))[:-1].reshape(launches.n_sets, -1)
+    for set_, prefix_cell, quantity, plane in np.ndindex(
+        launches.n_sets, n_prefix_cells, len(launches.pass_lengths), n_planes
+    ):
+        pass_lengths.append(launches.pass_lengths[quantity])
         first = first_features[set_, quantity]
-        runs += [(stratum * n_planes + plane, first + digit) for digit in range(pass_lengths[-1])]
+        runs += [(prefix_cell * n_planes + plane, first + digit) for digit in range(pass_lengths[-1])]
     return *np.array(runs, np.int32).T, np.array(pass_lengths, np.int32)
 
 
-def _traits_by_sample(job: TileLaunches, resamples: range) -> Buffer:
-    masks = feature_masks(job.variant, job.traits, resamples).reshape(len(resamples), _n_features(job), -1)
+def _traits_by_sample(launches: TileLaunches, resamples: range) -> Buffer:
+    masks = feature_masks(launches.variant, launches.traits, resamples).reshape(
+        len(resamples), _n_features(launches), -1
+    )
     rows = np.zeros((masks.shape[1], padded(len(resamples)), masks.shape[2]), np.uint64)
     rows[:, : len(resamples)] = masks.swapaxes(0, 1)
-    return job.workspace.by_sample(rows)
+    return launches.workspace.by_sample(rows)
 
 
-def _margins(job: TileLaunches, span: range, resamples: range, whole: _Cells) -> _Margins:
+def _margins(launches: TileLaunches, span: range, resamples: range, whole: _Cells) -> _Margins:
     def count() -> _Margins:
-        workspace, steps, width = job.workspace, whole.right_steps, whole.right.n_rows
+        workspace, steps, width = launches.workspace, whole.right_steps, whole.right.n_rows
         n_partners = padded(len(span))
         left = workspace.snp_operand(Window(span, 0, range(len(span))), whole.left_steps)
-        counts = job.card.empty(left.n_rows * steps.n_passes * width, np.uint32)
-        job.card.launch(
+        counts = launches.gpu.empty(left.n_rows * steps.n_passes * width, np.uint32)
+        launches.gpu.launch(
             Kernel.of("margins", missing=workspace.missing),
             (n_partners // BLOCK, width // BLOCK),
             128,
@@ -195,16 +208,16 @@ def _margins(job: TileLaunches, span: range, resamples: range, whole: _Cells) ->
             n_resamples=width,
             n_passes=steps.n_passes,
         )
-        return _Margins(counts, left.sums, _partner_losses(job, span, resamples))
+        return _Margins(counts, left.sums, _partner_losses(launches, span, resamples))
 
-    return job.cached(("margins", job.tile.prefix, span, resamples), count)
+    return launches.cached(("margins", launches.tile.prefix, span, resamples), count)
 
 
-def _partner_losses(job: TileLaunches, span: range, resamples: range) -> Buffer | None:
-    if not job.variant.loses_squares:
+def _partner_losses(launches: TileLaunches, span: range, resamples: range) -> Buffer | None:
+    if not launches.variant.loses_squares:
         return None
     shape = padded(len(span)), padded(len(resamples))
-    return job.cached(
+    return launches.cached(
         ("losses", span, resamples),
-        lambda: job.upload_padded(job.losses(job.workspace.rows(span), resamples), shape),
+        lambda: launches.upload_padded(launches.losses(launches.workspace.rows(span), resamples), shape),
     )

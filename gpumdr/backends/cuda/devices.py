@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 
-from gpumdr.backends.cuda.card import Device
+from gpumdr.backends.cuda.gpu import Device
 from gpumdr.errors import BackendError, NoDriverError
 from gpumdr.jit import private_cache_folder
 
@@ -24,7 +24,7 @@ def probe() -> list[Device]:
     try:
         _place_kernel_cache()
         # Importing CuPy takes a second, which a machine without a driver should not pay.
-        from gpumdr.backends.cuda import cupy_card
+        from gpumdr.backends.cuda import cupy_gpu
     except ImportError as error:
         if error.name == "cupy":
             raise BackendError(f"CuPy is not installed. Run {install}.") from error
@@ -34,7 +34,7 @@ def probe() -> list[Device]:
         raise BackendError(
             f"CuPy cannot make its kernel cache ({error}). Set CUPY_CACHE_DIR to a writable folder."
         ) from error
-    return cupy_card.usable_devices(major, install)
+    return cupy_gpu.usable_devices(major, install)
 
 
 def _place_kernel_cache() -> None:

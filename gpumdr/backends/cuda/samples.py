@@ -1,4 +1,4 @@
-"""Sets of samples, as bit masks and as the lists that the card gathers operands from."""
+"""Sets of samples, as bit masks and as the lists that the GPU gathers operands from."""
 
 from __future__ import annotations
 
@@ -81,17 +81,17 @@ def _separate_levels(bits: Words, snps: NDArray[np.int32], planes: Words) -> Non
                 rows[2, word] = low & high
 
 
-def strata_masks(genotypes: Genotypes, prefix: NDArray[np.int32], with_union: bool) -> Words:
-    """[stratum, word]: the cells of the prefix, after their union if that is wanted."""
-    strata = pack_bits(np.ones((1, genotypes.n_samples), bool))
+def prefix_cells_masks(genotypes: Genotypes, prefix: NDArray[np.int32], with_union: bool) -> Words:
+    """[prefix cell, word]: the cells of the prefix, after their union if that is wanted."""
+    prefix_cells = pack_bits(np.ones((1, genotypes.n_samples), bool))
     for low, high in genotypes.planes[prefix]:
         levels = np.array([~(low | high), low & ~high, high & ~low])
-        strata = (strata[:, None] & levels).reshape(-1, len(low))
-    return np.vstack([np.bitwise_or.reduce(strata), strata]) if with_union else strata
+        prefix_cells = (prefix_cells[:, None] & levels).reshape(-1, len(low))
+    return np.vstack([np.bitwise_or.reduce(prefix_cells), prefix_cells]) if with_union else prefix_cells
 
 
 def common_last(levels: Words, n_samples: int, with_missing: bool) -> Words:
-    """[stratum, word]: the samples at none of a SNP's levels if those are wanted, its rare levels, and level 0."""
+    """[prefix cell, word]: the samples at none of a SNP's levels if those are wanted, its rare levels, and level 0."""
     missing = pack_bits(np.ones((1, n_samples), bool)) & ~np.bitwise_or.reduce(levels)
     return np.vstack([missing[: int(with_missing)], levels[1:], levels[:1]])
 

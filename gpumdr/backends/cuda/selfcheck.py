@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cuda.card import Gpu
+from gpumdr.backends.cuda.gpu import Gpu
 from gpumdr.backends.cuda.runner import Runner
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.backends.digit_planes import DigitPlanes
@@ -26,9 +26,9 @@ _MOST_EXCESS = {Bound.DEVIANCE: 0.02, Bound.K2: 0.04}
 """Bounds that sum logarithms allow more for rounding than the others."""
 
 
-def check_screen(card: Gpu, variant: Variant) -> None:
+def check_screen(gpu: Gpu, variant: Variant) -> None:
     genotypes, traits = _study(variant)
-    prefix = (0,) * variant.strata
+    prefix = (0,) * variant.prefixed
     if variant.by_resample:
         tile = Tile(prefix, range(1, 3), range(_N_SNPS), range(_N_RESAMPLES))
     else:
@@ -36,7 +36,7 @@ def check_screen(card: Gpu, variant: Variant) -> None:
     scan_order = np.arange(_N_SNPS, dtype=np.int32)
     thresholds = np.full((_N_RESAMPLES, 1 + traits.coding.n_held_out), np.inf, np.float32)
     thresholds[:, 0] = -np.inf
-    screen, runner = Screen(variant.bound, variant.main_effect), Runner(card, genotypes, scan_order)
+    screen, runner = Screen(variant.bound, variant.main_effect), Runner(gpu, genotypes, scan_order)
     expected = _bounds(NumpyBackend(genotypes, scan_order).screen(screen, traits, tile, thresholds, 2**20))
     found = _bounds(runner.screen(variant, traits, tile, thresholds, 2**20))
     finite = np.isfinite(expected)
@@ -47,17 +47,17 @@ def check_screen(card: Gpu, variant: Variant) -> None:
     thresholds[:, 0] = np.quantile(expected[finite], np.linspace(0.5, 0.99, _N_RESAMPLES))
     kept = _bounds(runner.screen(variant, traits, tile, thresholds, 2**20))
     if not (agrees and (kept == np.where(found >= thresholds[:, 0], found, -np.inf)).all()):
-        raise _failure(card, str(variant.kernel))
+        raise _failure(gpu, str(variant.kernel))
 
 
-def check_tabulate(card: Gpu, order: int) -> None:
+def check_tabulate(gpu: Gpu, order: int) -> None:
     genotypes, traits = _study(Variant(False, Bound.PEARSON, missing=True))
     rng = np.random.default_rng(order)
     combinations = rng.integers(0, _N_SNPS, (23, order), np.int32)
     resamples = rng.integers(0, _N_RESAMPLES, 23, np.int32)
-    found = Runner(card, genotypes, np.arange(_N_SNPS, dtype=np.int32)).tabulate(traits, combinations, resamples)
+    found = Runner(gpu, genotypes, np.arange(_N_SNPS, dtype=np.int32)).tabulate(traits, combinations, resamples)
     if not np.array_equal(found.counts, recount(genotypes, traits, combinations, resamples).counts):
-        raise _failure(card, f"tabulate(order={order})")
+        raise _failure(gpu, f"tabulate(order={order})")
 
 
 def _study(variant: Variant) -> tuple[Genotypes, DigitPlanes]:
@@ -88,8 +88,8 @@ def _bounds(survivors: Survivors | None) -> NDArray[np.float32]:
     return bounds if len(np.unique(places)) == len(places) else bounds * np.nan
 
 
-def _failure(card: Gpu, kernel: str) -> BackendError:
+def _failure(gpu: Gpu, kernel: str) -> BackendError:
     return BackendError(
-        f"The kernel {kernel} disagrees with the NumPy backend on {card.name}, so it was not used. "
+        f"The kernel {kernel} disagrees with the NumPy backend on {gpu.name}, so it was not used. "
         "Run with --backend cpu, and report this with the output of `gpumdr doctor`."
     )

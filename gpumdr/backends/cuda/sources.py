@@ -49,7 +49,7 @@ class StructLayout(NamedTuple):
 
 @cache
 def layout(kernel: str, struct: str = "Arguments") -> StructLayout:
-    """Read from the source, so that host and card cannot disagree. Fields are scalars or pointers."""
+    """Read from the source, so that host and GPU cannot disagree. Fields are scalars or pointers."""
     body = read(f"{kernel}.cu").partition(f"\nstruct {struct} {{")[2].partition("\n};")[0]
     fields = _FIELD.findall(body)
     assert fields and len(fields) == len(re.findall(r"^  \w", body, re.MULTILINE)), (kernel, struct)

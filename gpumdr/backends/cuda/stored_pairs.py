@@ -1,6 +1,6 @@
 """Triples over many samples: the prefix's level 0 is not counted, but subtracted from each pair's own counts.
 
-Those do not depend on the prefix, so the card keeps them from one prefix to the next.
+Those do not depend on the prefix, so the GPU keeps them from one prefix to the next.
 """
 
 from __future__ import annotations
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumdr.backends.cuda.card import Buffer
-from gpumdr.backends.cuda.job import TileLaunches
+from gpumdr.backends.cuda.gpu import Buffer
+from gpumdr.backends.cuda.launches import TileLaunches
 from gpumdr.backends.cuda.samples import BLOCK, SampleLists, Words, padded
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.backends.cuda.variants import Variant
@@ -29,7 +29,7 @@ class StoredPairs(NamedTuple):
     """Some anchors by some partners, over all samples. Each buffer starts at their first."""
 
     counts: Buffer
-    """See `margin_index` in kernels/product.cuh. The resamples are the anchors' rows."""
+    """See `margin_index` in kernels/product.cuh. The anchors' rows take the place of resamples."""
     anchor_sums: Buffer
     partner_sums: Buffer
     anchor_rows: int
@@ -47,18 +47,20 @@ def pay_off(workspace: Workspace, variant: Variant, traits: DigitPlanes, tile: T
     # From prefix to prefix, a shard's anchors start at every offset within their step.
     n_snps, step = len(workspace.scan_order), tile.anchors.step
     n_pairs = step * padded(-(-n_snps // step)) * padded(n_snps)
-    return n_pairs * pair_bytes(variant) * len(traits.planes) <= workspace.card.memory // 4
+    return n_pairs * pair_bytes(variant) * len(traits.planes) <= workspace.gpu.memory // 4
 
 
-def longest_span(job: TileLaunches) -> int:
-    """A power of two, whose pairs with another such span take at most 1/32 of the card."""
-    side = math.isqrt(job.card.memory // 32 // pair_bytes(job.variant))
+def longest_span(launches: TileLaunches) -> int:
+    """A power of two, whose pairs with another such span take at most 1/32 of the GPU."""
+    side = math.isqrt(launches.gpu.memory // 32 // pair_bytes(launches.variant))
     return 1 << (max(BLOCK, side).bit_length() - 1)
 
 
-def of_windows(job: TileLaunches, resample: range, features: Words, anchors: Window, partners: Window) -> StoredPairs:
-    spans, n_planes = (anchors.span, partners.span), job.variant.n_planes
-    stored = job.cached(("pairs", resample, spans), lambda: _count(job, features, *spans))
+def of_windows(
+    launches: TileLaunches, resample: range, features: Words, anchors: Window, partners: Window
+) -> StoredPairs:
+    spans, n_planes = (anchors.span, partners.span), launches.variant.n_planes
+    stored = launches.cached(("pairs", resample, spans), lambda: _count(launches, features, *spans))
     anchor_row, partner_row = anchors.offset * n_planes, partners.offset * n_planes
     return stored._replace(
         counts=stored.counts.after(partner_row * _N_QUANTITIES * stored.anchor_rows + anchor_row * 16 * n_planes),
@@ -67,33 +69,33 @@ def of_windows(job: TileLaunches, resample: range, features: Words, anchors: Win
     )
 
 
-def sum_last_stratum(job: TileLaunches, operand: Operand, whole: Buffer, whole_stride: int) -> None:
-    job.card.launch(
-        Kernel("last_stratum"),
+def sum_last_prefix_cell(launches: TileLaunches, operand: Operand, whole: Buffer, whole_stride: int) -> None:
+    launches.gpu.launch(
+        Kernel("last_prefix_cell"),
         (_N_QUANTITIES, operand.n_rows // 64),
         64,
         whole=whole,
         sums=operand.sums,
         whole_stride=whole_stride,
         n_rows=operand.n_rows,
-        n_strata=len(job.strata),
+        n_prefix_cells=len(launches.prefix_cells),
     )
 
 
-def _count(job: TileLaunches, features: Words, anchors: range, partners: range) -> StoredPairs:
-    workspace, card = job.workspace, job.card
+def _count(launches: TileLaunches, features: Words, anchors: range, partners: range) -> StoredPairs:
+    workspace, gpu = launches.workspace, launches.gpu
     steps = workspace.steps(SampleLists.of(features))
     right, left = (workspace.snp_operand(Window(span, 0, range(len(span))), steps) for span in (anchors, partners))
-    counts = card.empty(left.n_rows * _N_QUANTITIES * right.n_rows, np.uint32)
-    card.launch(
+    counts = gpu.empty(left.n_rows * _N_QUANTITIES * right.n_rows, np.uint32)
+    gpu.launch(
         Kernel.of("margins", missing=workspace.missing),
         (padded(len(partners)) // BLOCK, right.n_rows // BLOCK),
         128,
         left=left.bits,
         right=right.bits,
-        left_steps=card.upload(np.arange(steps.n_steps, dtype=np.int32)),
+        left_steps=gpu.upload(np.arange(steps.n_steps, dtype=np.int32)),
         run_starts=steps.run_starts,
-        pass_starts=card.upload(np.arange(_N_QUANTITIES + 1, dtype=np.int32)),
+        pass_starts=gpu.upload(np.arange(_N_QUANTITIES + 1, dtype=np.int32)),
         margins=counts,
         left_rows=left.n_rows,
         n_resamples=right.n_rows,

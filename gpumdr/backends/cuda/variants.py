@@ -10,7 +10,7 @@ from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.tables.coding import Coding
 from gpumdr.tables.screens import Bound, MainEffect, Screen
 
-_OWN_EFFECTS = {Bound.T_RATIO: tuple(MainEffect), Bound.DEVIANCE: (MainEffect.NONE, MainEffect.LEVELS)}
+_MAIN_EFFECTS = {Bound.T_RATIO: tuple(MainEffect), Bound.DEVIANCE: (MainEffect.NONE, MainEffect.LEVELS)}
 
 
 class Variant(NamedTuple):
@@ -21,24 +21,24 @@ class Variant(NamedTuple):
     main_effect: MainEffect = MainEffect.NONE
     weighted: bool = False
     missing: bool = False
-    strata: bool = False
+    prefixed: bool = False
     folds: bool = False
     subtracts: bool = False
 
     @classmethod
-    def choose(cls, screen: Screen, coding: Coding, by_resample: bool, missing: bool, strata: bool) -> Variant:
+    def choose(cls, screen: Screen, coding: Coding, by_resample: bool, missing: bool, prefixed: bool) -> Variant:
         weighted = screen.bound == Bound.ACCURACY and coding.values is not None
-        return cls(by_resample, screen.bound, screen.main_effect, weighted, missing, strata, coding.n_held_out > 0)
+        return cls(by_resample, screen.bound, screen.main_effect, weighted, missing, prefixed, coding.n_held_out > 0)
 
     @classmethod
     def all(cls) -> Iterator[Variant]:
         both = (False, True)
         for bound in Bound:
-            owns = _OWN_EFFECTS.get(bound, (MainEffect.NONE,))
+            main_effects = _MAIN_EFFECTS.get(bound, (MainEffect.NONE,))
             weights = both if bound == Bound.ACCURACY else (False,)
-            for main_effect, weighted, by_resample in product(owns, weights, both):
-                for missing, strata, folds in product(both, repeat=3):
-                    yield (variant := cls(by_resample, bound, main_effect, weighted, missing, strata, folds))
+            for main_effect, weighted, by_resample in product(main_effects, weights, both):
+                for missing, prefixed, folds in product(both, repeat=3):
+                    yield (variant := cls(by_resample, bound, main_effect, weighted, missing, prefixed, folds))
                     if variant.can_subtract:
                         yield variant._replace(subtracts=True)
 
@@ -67,14 +67,16 @@ class Variant(NamedTuple):
 
     @property
     def starts_with_union(self) -> bool:
-        """Whether the bound needs the pair's own table before the strata's."""
-        return self.strata and (self.main_effect != MainEffect.NONE or (self.bound == Bound.ACCURACY and self.missing))
+        """Whether the bound needs the pair's own table before the prefix cells'."""
+        return self.prefixed and (
+            self.main_effect != MainEffect.NONE or (self.bound == Bound.ACCURACY and self.missing)
+        )
 
     @property
     def can_subtract(self) -> bool:
-        """Whether it has a form that takes a triple's common stratum from stored counts of controls and cases."""
+        """Whether it has a form that takes a triple's common prefix cell from stored counts of controls and cases."""
         plain_counts = not (self.folds or self.weighted or self.continuous)
-        return self.strata and plain_counts and not (self.by_resample or self.starts_with_union)
+        return self.prefixed and plain_counts and not (self.by_resample or self.starts_with_union)
 
     @property
     def loses_squares(self) -> bool:

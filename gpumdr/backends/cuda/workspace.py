@@ -1,4 +1,4 @@
-"""Operands on the card: how they are made, and which are kept for later tiles."""
+"""Operands on the GPU: how they are made, and which are kept for later tiles."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cuda.card import Buffer, Gpu
+from gpumdr.backends.cuda.gpu import Buffer, Gpu
 from gpumdr.backends.cuda.samples import BLOCK, STEP, SampleLists, Words, padded, rare_planes
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.study.genotypes import Genotypes
@@ -40,7 +40,7 @@ class Operand(NamedTuple):
 
 
 class Window(NamedTuple):
-    """Some SNPs, placed in a span of the scan order that goes to the card, and is cached, as a whole."""
+    """Some SNPs, placed in a span of the scan order that goes to the GPU, and is cached, as a whole."""
 
     span: range
     offset: int
@@ -58,13 +58,13 @@ class Window(NamedTuple):
 
 
 class Workspace:
-    """Work is cut into pieces that fit, and half the card caches them, so that any study streams through."""
+    """Work is cut into pieces that fit, and half the GPU caches them, so that any study streams through."""
 
-    def __init__(self, card: Gpu, genotypes: Genotypes, scan_order: NDArray[np.int32]) -> None:
-        self.card, self.genotypes, self.scan_order = card, genotypes, scan_order
+    def __init__(self, gpu: Gpu, genotypes: Genotypes, scan_order: NDArray[np.int32]) -> None:
+        self.gpu, self.genotypes, self.scan_order = gpu, genotypes, scan_order
         self.missing = bool(genotypes.level_counts[:, 3].any())
         self.n_planes = 2 + self.missing
-        self.piece = min(_LARGEST_PIECE, card.memory // 32)
+        self.piece = min(_LARGEST_PIECE, gpu.memory // 32)
         """The most bytes in one buffer, unless a single block needs more. About ten are in use at a time."""
         self._cache: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._cached_bytes = 0
@@ -76,7 +76,7 @@ class Workspace:
         value = make()
         self._cache[key] = value, _nbytes(value)
         self._cached_bytes += _nbytes(value)
-        while self._cached_bytes > self.card.memory // 2 or len(self._cache) > _MOST_CACHED:
+        while self._cached_bytes > self.gpu.memory // 2 or len(self._cache) > _MOST_CACHED:
             self._cached_bytes -= self._cache.popitem(last=False)[1][1]
         return value
 
@@ -102,16 +102,16 @@ class Workspace:
 
     def steps(self, lists: SampleLists) -> SampleSteps:
         """Each list as a pass of one run."""
-        upload = self.card.upload
+        upload = self.gpu.upload
         return SampleSteps(int(lists.starts[-1]), len(lists.sizes), upload(lists.samples), upload(lists.starts))
 
     def by_sample(self, rows: Words) -> Buffer:
         """Upload [..., word] rows of bits, and turn them to [sample, word of rows]."""
-        by_row = self.card.upload(rows.view(np.uint32))
+        by_row = self.gpu.upload(rows.view(np.uint32))
         sample_words = 2 * rows.shape[-1]
         row_words = by_row.size // sample_words // 32
-        by_sample = self.card.empty(by_row.size, np.uint32)
-        self.card.launch(
+        by_sample = self.gpu.empty(by_row.size, np.uint32)
+        self.gpu.launch(
             Kernel("transpose"),
             (sample_words // 8, -(-row_words // 16)),
             128,
@@ -134,10 +134,10 @@ class Workspace:
         self, by_sample: Buffer, first_row: int, n_rows: int, steps: SampleSteps, spare_rows: int = 0
     ) -> Operand:
         """A kernel may read `spare_rows` past the end of any step or pass, and must drop what it makes of them."""
-        bits = self.card.empty((steps.n_steps * n_rows + spare_rows) * STEP // 32, np.uint32)
-        sums = self.card.empty(steps.n_passes * n_rows + spare_rows, np.uint32)
+        bits = self.gpu.empty((steps.n_steps * n_rows + spare_rows) * STEP // 32, np.uint32)
+        sums = self.gpu.empty(steps.n_passes * n_rows + spare_rows, np.uint32)
         if steps.n_steps:
-            self.card.launch(
+            self.gpu.launch(
                 Kernel("gather"),
                 (steps.n_steps, -(-n_rows // (16 * 32))),
                 128,
@@ -149,7 +149,7 @@ class Workspace:
                 sample_stride=by_sample.size // (64 * self.genotypes.planes.shape[2]),
                 row_words=n_rows // 32,
             )
-        self.card.launch(
+        self.gpu.launch(
             Kernel("sum_rows"),
             (steps.n_passes, n_rows // 64),
             64,

@@ -15,7 +15,7 @@ _GRID_LIMITS = (2**31 - 1, 65535, 65535)
 
 
 class Buffer(NamedTuple):
-    """A flat array on the card."""
+    """A flat array on the GPU."""
 
     address: int
     size: int
@@ -52,7 +52,7 @@ class Gpu(ABC):
 
     @abstractmethod
     def working(self) -> AbstractContextManager[None]:
-        """Every other call is made inside this. It turns the card's failures into `BackendError`."""
+        """Every other call is made inside this. It turns the GPU's failures into `BackendError`."""
 
     @abstractmethod
     def empty(self, size: int, dtype: DTypeLike) -> Buffer: ...

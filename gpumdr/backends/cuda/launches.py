@@ -1,4 +1,4 @@
-"""One tile on its way through the card: what its launches share, whichever way the product runs."""
+"""One tile on its way through the GPU: what its launches share, whichever way the product runs."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cuda.card import Buffer
-from gpumdr.backends.cuda.samples import BLOCK, common_last, pass_lengths, strata_masks
+from gpumdr.backends.cuda.gpu import Buffer
+from gpumdr.backends.cuda.samples import BLOCK, common_last, pass_lengths, prefix_cells_masks
 from gpumdr.backends.cuda.sources import layout
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.backends.cuda.workspace import Operand, Window, Workspace
@@ -18,8 +18,8 @@ from gpumdr.backends.protocol import Survivors, Tile
 
 Value = TypeVar("Value")
 
-JOBS_TOGETHER = 8
-"""So many jobs run side by side on the same partners, which they then read from the card's memory once."""
+TASKS_TOGETHER = 8
+"""So many tasks run side by side on the same partners, which they then read from the GPU's memory once."""
 
 
 class TileLaunches:
@@ -34,19 +34,19 @@ class TileLaunches:
     ) -> None:
         """`traits_key` stands for `traits` in the cache, which should not keep a finished batch alive."""
         self.workspace, self.variant, self.traits, self.tile = workspace, variant, traits, tile
-        self.card = card = workspace.card
+        self.gpu = gpu = workspace.gpu
         self._key = traits_key, variant
         self.prefix = workspace.scan_order[list(tile.prefix)]
-        self.strata = strata_masks(workspace.genotypes, self.prefix, variant.starts_with_union)
+        self.prefix_cells = prefix_cells_masks(workspace.genotypes, self.prefix, variant.starts_with_union)
         if variant.subtracts:
-            self.strata = common_last(self.strata, workspace.genotypes.n_samples, variant.missing)
+            self.prefix_cells = common_last(self.prefix_cells, workspace.genotypes.n_samples, variant.missing)
         self.n_sets = max(1, traits.coding.n_held_out)
         self.pass_lengths = pass_lengths(variant, traits)
         # The count may run past the capacity by the threads in flight, and must not wrap around.
         self._capacity = min(capacity, 2**31)
-        self._survivors = card.empty(self._capacity, layout("screen", "Survivor").dtype)
-        self._n_found = card.upload(np.zeros(1, np.uint32))
-        self._sets = self.cached("training sets", lambda: card.upload(_training_sets(variant, traits)))
+        self._survivors = gpu.empty(self._capacity, layout("screen", "Survivor").dtype)
+        self._n_found = gpu.upload(np.zeros(1, np.uint32))
+        self._sets = self.cached("training sets", lambda: gpu.upload(_training_sets(variant, traits)))
 
     def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
         return self.workspace.cached((self._key, key), make)
@@ -58,14 +58,14 @@ class TileLaunches:
         """[SNP, resample]: the squares that missing calls take away."""
         return self.traits.lost_squares(self.workspace.genotypes, rows, resamples).T
 
-    def launch(self, n_jobs: int, partners: Window, left: Operand, right: Operand, **arguments: Any) -> None:
+    def launch(self, n_tasks: int, partners: Window, left: Operand, right: Operand, **arguments: Any) -> None:
         fixed, variant = self.traits.fixed, self.variant
         error = 0.0
         if fixed and (variant.continuous or variant.weighted):
             error = fixed.error_norm if variant.continuous else fixed.error_sum
-        self.card.launch(
+        self.gpu.launch(
             variant.kernel,
-            (min(n_jobs, JOBS_TOGETHER), partners.n_items // BLOCK, -(-n_jobs // JOBS_TOGETHER)),
+            (min(n_tasks, TASKS_TOGETHER), partners.n_items // BLOCK, -(-n_tasks // TASKS_TOGETHER)),
             128 if variant.by_resample else 256,
             left=left.bits,
             left_sums=left.sums,
@@ -77,9 +77,9 @@ class TileLaunches:
             survivors=self._survivors,
             n_found=self._n_found,
             capacity=self._capacity,
-            n_jobs=n_jobs,
+            n_tasks=n_tasks,
             n_sets=self.n_sets,
-            n_strata=len(self.strata),
+            n_prefix_cells=len(self.prefix_cells),
             n_digits=self.pass_lengths[-1],
             centre=fixed.centre if fixed else 0,
             error=error * (1 + 1e-6),
@@ -91,18 +91,18 @@ class TileLaunches:
         )
 
     def survivors(self, mark: Any) -> Survivors | None:
-        n_found = int(self.card.download(self._n_found, 1, mark)[0])
+        n_found = int(self.gpu.download(self._n_found, 1, mark)[0])
         if n_found > self._capacity:
             return None
         if not n_found:
             return Survivors.empty()
-        found = self.card.download(self._survivors, n_found, mark)
+        found = self.gpu.download(self._survivors, n_found, mark)
         return Survivors(*(np.ascontiguousarray(found[field]) for field in Survivors._fields))
 
     def upload_padded(self, values: NDArray, shape: tuple[int, ...], filler: float = 0) -> Buffer:
         array = np.full(shape, filler, np.float32)
         array[tuple(map(slice, values.shape))] = values
-        return self.card.upload(array)
+        return self.gpu.upload(array)
 
 
 def _training_sets(variant: Variant, traits: DigitPlanes) -> NDArray:

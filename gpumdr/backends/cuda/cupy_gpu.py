@@ -11,7 +11,7 @@ import numpy as np
 from cupy.cuda import compiler, driver, nvrtc, runtime
 from numpy.typing import DTypeLike, NDArray
 
-from gpumdr.backends.cuda.card import Buffer, Device, Gpu
+from gpumdr.backends.cuda.gpu import Buffer, Device, Gpu
 from gpumdr.backends.cuda.sources import NVRTC_OPTIONS, Kernel
 from gpumdr.errors import BackendError
 
@@ -34,29 +34,29 @@ def usable_devices(driver_major: int, install: str) -> list[Device]:
             f"Update the driver, or uninstall CuPy and run {install}."
         )
     try:
-        cards = [runtime.getDeviceProperties(index) for index in range(runtime.getDeviceCount())]
+        gpus = [runtime.getDeviceProperties(index) for index in range(runtime.getDeviceCount())]
     except runtime.CUDARuntimeError as error:
         if error.status != _NO_DEVICE:
             raise BackendError(
                 f"The NVIDIA driver does not start ({error}). Check that nvidia-smi works; "
                 "a driver that was just updated needs a reboot."
             ) from error
-        cards = []
-    if not cards:
+        gpus = []
+    if not gpus:
         raise BackendError(
             "The NVIDIA driver sees no GPU. Ask the batch system for one, and check CUDA_VISIBLE_DEVICES."
         )
     devices = [
-        Device(index, card["name"].decode(), card["totalGlobalMem"])
-        for index, card in enumerate(cards)
-        if 10 * card["major"] + card["minor"] in targets
+        Device(index, gpu["name"].decode(), gpu["totalGlobalMem"])
+        for index, gpu in enumerate(gpus)
+        if 10 * gpu["major"] + gpu["minor"] in targets
     ]
     if not devices:
-        card = cards[0]
-        extra = "cuda12" if 10 * card["major"] + card["minor"] < min(targets) else "cuda13"
+        gpu = gpus[0]
+        extra = "cuda12" if 10 * gpu["major"] + gpu["minor"] < min(targets) else "cuda13"
         raise BackendError(
-            f"NVRTC {major}.{minor} cannot compile for the {card['name'].decode()} (compute capability "
-            f"{card['major']}.{card['minor']}). Uninstall CuPy, and run `pip install --upgrade '.[{extra}]'` "
+            f"NVRTC {major}.{minor} cannot compile for the {gpu['name'].decode()} (compute capability "
+            f"{gpu['major']}.{gpu['minor']}). Uninstall CuPy, and run `pip install --upgrade '.[{extra}]'` "
             "in gpumdr's folder."
         )
     return devices
@@ -106,7 +106,7 @@ class CupyGpu(Gpu):
         return Buffer(array.data.ptr, size, np.dtype(dtype), array)
 
     def upload(self, array: NDArray) -> Buffer:
-        # CuPy copies the bytes to pinned memory at once, and from there to the card in the queue's order.
+        # CuPy copies the bytes to pinned memory at once, and from there to the GPU in the queue's order.
         copy = cupy.array(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
         return Buffer(copy.data.ptr, array.size, array.dtype, copy)
 
