@@ -7,11 +7,18 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[1]
 SHOW_KERNELS = "from gpumdr.backends.cuda import sources; print(sources.FOLDER / 'screen.cu')"
+ON_A_CLUSTER = """
+import distributed, gpumdr
+local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
+    assert gpumdr.scan("study", scheduler=cluster.scheduler_address).models["verdict"][0] == "significant"
+"""
 
 
 def call(*command, **settings):
@@ -44,6 +51,25 @@ def wheel(folder):
 
 def git_url(folder):
     check_install(folder, f"git+{PROJECT.as_uri()}")
+
+
+def lowest_versions(folder):
+    """Every declared lower bound at once, with each library put to work."""
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+    declared = project["dependencies"] + [
+        each for name in ("vcf", "dask") for each in project["optional-dependencies"][name]
+    ]
+    python, gpumdr = folder / "bin" / "python", [folder / "bin" / "gpumdr"]
+    call(sys.executable, "-m", "venv", folder)
+    call(python, "-m", "pip", "install", "--no-compile", PROJECT, *(each.replace(">=", "==") for each in declared))
+    settings = {"cwd": folder, "env": {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}}
+    call(*gpumdr, "scan", "--help", **settings)
+    scan_example(gpumdr, python, folder, **settings)
+    call(*gpumdr, "report", "result", "--figures=pdf", **settings)
+    call("plink2", "--bfile", "study", "--export", "vcf", "--make-pgen", "--out", "other", **settings)
+    for source in ("other.vcf", "other.pgen"):
+        call(*gpumdr, "scan", source, "--pheno=study.pheno", "--out=again", "--force", **settings)
+    call(python, "-c", ON_A_CLUSTER, **settings)
 
 
 def image(folder):
@@ -83,11 +109,12 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
         os.chmod(scratch, 0o755)
         checks = {
-            check.__name__: pool.submit(check, Path(scratch, check.__name__)) for check in (image, wheel, git_url)
+            check.__name__: pool.submit(check, Path(scratch, check.__name__))
+            for check in (image, lowest_versions, wheel, git_url)
         }
         for name, outcome in checks.items():
             outcome.result()
-            print(f"Install by {name}: ok")
+            print(f"Install check {name}: ok")
 
 
 if __name__ == "__main__":

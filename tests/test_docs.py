@@ -3,9 +3,13 @@
 import dataclasses
 import re
 import shlex
+import sys
 import textwrap
+import types
+from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -14,6 +18,7 @@ import gpumdr
 from gpumdr.cli.app import app
 from gpumdr.options.parsing import public_name
 from gpumdr.options.scan import ScanOptions
+from tests.studies import make_study, random_doses
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -51,14 +56,44 @@ def test_the_tutorial_and_every_python_example_run(tmp_path, monkeypatch):
             exec(compile(code, page.name, "exec"), names)
 
 
-def test_the_example_method_works(monkeypatch):
-    names = {}
-    exec(blocks(DOCS / "architecture.md", "python")[0], names)
-    monkeypatch.setattr("gpumdr.methods.chi2.METHOD", names["METHOD"])
-    study = gpumdr.simulate(snps=20, model="xor", positions=[3, 7])
-    best = gpumdr.scan(study, method="chi2", permutations=19).models.iloc[0]
-    assert (best["snp1"], best["snp2"]) == ("snp3", "snp7")
-    assert 0 < best["statistic"] < 1
+@pytest.fixture
+def extended(monkeypatch, tmp_path):
+    """With the modules of the architecture page in place, each registered by the line that the page gives."""
+    page = DOCS / "architecture.md"
+    for code in blocks(page, "python"):
+        module = types.ModuleType(re.match(r"# (\S+)\.py", code)[1].replace("/", "."))
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        exec(code, vars(module))
+    for name, target, registry, file in re.findall(r'`"(\S+)": "(\S+)"` to `(\w+)` in `(\S+)\.py`', page.read_text()):
+        monkeypatch.setitem(getattr(import_module(f"gpumdr.{file.replace('/', '.')}"), registry), name, target)
+    monkeypatch.chdir(tmp_path)
+    gpumdr.simulate(out="study", snps=20, model="xor", positions=[3, 7])
+
+
+def test_the_example_statistic(extended):
+    ours, chi2 = (gpumdr.scan("study", method=name, permutations=19).models for name in ("explained", "chi2"))
+    np.testing.assert_allclose(ours["statistic"], chi2["statistic"] / 2000)
+
+
+def test_the_example_null_model(extended):
+    rng = np.random.default_rng(0)
+    family, noise = np.arange(300) // 30, rng.normal(size=300)
+    study = make_study(random_doses(rng, 6, 300), 50 * family + noise, "continuous")
+    study.samples["fid"] = family.astype(str)
+    ours = gpumdr.scan(study, null_model="family-means", permutations=0)
+    study.trait.outcome[:] = noise - noise.reshape(10, 30).mean(axis=1)[family]
+    np.testing.assert_allclose(
+        ours.models["statistic"], gpumdr.scan(study, null_model="glm", permutations=0).models["statistic"], 1e-8
+    )
+
+
+def test_the_example_collector_works_through_shards(extended):
+    for shard in ("1/2", "2/2"):
+        gpumdr.scan("study", correction="single-step", permutations=39, shard=shard, out="part")
+    ours, maxt = gpumdr.merge("part"), gpumdr.scan("study", permutations=39)
+    assert ours.summary["permutation_maxima"] == maxt.summary["permutation_maxima"]
+    assert ours.models["p_adjusted"][0] == 0.025
+    assert (ours.models["p_adjusted"] >= maxt.models["p_adjusted"]).all()
 
 
 @each_page

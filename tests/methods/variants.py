@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpumdr.methods import method_class
 from gpumdr.study.model import Trait
 from gpumdr.tables.counting import observed_tables
 from gpumdr.tables.measures import MEASURES
@@ -22,7 +23,7 @@ class Variant(NamedTuple):
 
     @property
     def has_folds(self):
-        return self.method.endswith("mdr")
+        return "folds" in method_class(self.method).defaults
 
     def options(self, folds=0, **others):
         return {
