@@ -27,3 +27,11 @@ def explicit_test(seed: int, counts: Iterable[int]) -> Generator:
 
 def gamma_sample(seed: int, order: int, permutation: int) -> Generator:
     return default_rng([seed, 4, order, permutation])
+
+
+def qq_sample(seed: int) -> Generator:
+    return default_rng([seed, 40])
+
+
+def orbits(seed: int) -> PCG64:
+    return PCG64([seed, 20])

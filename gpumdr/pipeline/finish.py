@@ -16,6 +16,7 @@ from gpumdr.engine.worker import Worker
 from gpumdr.options.parsing import recorded
 from gpumdr.pipeline.assemble import assemble
 from gpumdr.pipeline.plan import Plan
+from gpumdr.pipeline.plot_data import pair_quantiles
 from gpumdr.results import files
 from gpumdr.results.tables import ResultTables
 
@@ -33,6 +34,7 @@ def finish(plan: Plan, states: States, run: dict[str, Any]) -> ResultTables:
         "permutations": job.permutations.count,
         "correction": options.correction,
         "notes": list(_cautions(plan, findings)),
+        "pair_quantiles": pair_quantiles(rescorer),
     }
     result = assemble(plan, findings, run)
     run["timings"]["finishing"] = time.perf_counter() - started
