@@ -31,6 +31,11 @@ class Findings:
     columns: dict[str, NDArray] = field(default_factory=dict)
     """[model] each: what a correction adds, such as `p_fixed`."""
 
+    def passes(self, alpha: float) -> NDArray[np.bool_]:
+        """[model]: by the false discovery rate if there is one, and otherwise by `p_adjusted`."""
+        values = self.columns.get("q_value", self.p_adjusted)
+        return np.zeros(len(self.statistics), bool) if values is None else values <= alpha
+
     @classmethod
     def of(cls, order: int, state: ScanState) -> Findings:
         top, best = state.top, state.top.best()
