@@ -58,6 +58,12 @@ def _means(study: Study, values: Floats, combinations: NDArray[np.int32]) -> Flo
         return tables.sums[:, 0, 0] / tables.counts[:, 0, 0]
 
 
+def _spreads(study: Study, values: Floats, combinations: NDArray[np.int32], means: Floats, n: Floats) -> Floats:
+    """Standard deviations. The values are centred first, so that a large mean costs no precision."""
+    variances = _means(study, (values - values.mean()) ** 2, combinations) - (means - values.mean()) ** 2
+    return np.sqrt(np.maximum(variances, 0) * n / np.where(n > 1, n - 1, np.nan))
+
+
 def _odds_ratios(cases: Floats, controls: Floats) -> Floats:
     """Each cell against all others, with Haldane's half added to a table that holds a zero."""
     other_cases = cases.sum(axis=1, keepdims=True) - cases
@@ -77,10 +83,14 @@ def trait_columns(study: Study, null: NullModel, combinations: NDArray[np.int32]
         columns["odds_ratio"] = _odds_ratios(affected, n - affected)
     elif trait.kind == "survival":
         columns["events"] = affected.astype(np.int64)
+        columns["follow_up"] = np.nan_to_num(n * _means(study, trait.outcome, combinations))
     else:
         columns["mean"] = _means(study, trait.outcome, combinations)
     if null.adjusted:
         columns["adjusted_mean"] = _means(study, null.scores, combinations)
+    for name, values in (("", trait.outcome), ("adjusted_", null.scores)):
+        if f"{name}mean" in columns:
+            columns[f"{name}sd"] = _spreads(study, values, combinations, columns[f"{name}mean"], n)
     return columns
 
 

@@ -12,6 +12,7 @@ from gpumdr.arrays import Floats
 from gpumdr.methods import method_class
 from gpumdr.nulls.regression import effect_measure
 from gpumdr.pipeline.plan import Plan
+from gpumdr.pipeline.plot_data import single_snp_points
 from gpumdr.results.tables import FORMAT_VERSION, VERDICTS
 from gpumdr.study.model import Trait
 from gpumdr.study.single_snps import inflation_factor
@@ -99,5 +100,6 @@ def summarise(
         "threshold": by_order([None if f.threshold is None else float(f.threshold) for f in findings]),
         "fingerprints": study.fingerprints,
         "chromosomes": _chromosomes(study.snps, is_snp),
+        "single_snps": single_snp_points(study.snps[is_snp], trend[is_snp]),
         "permutation_maxima": by_order([found.permutation_maxima.tolist() for found in findings]),
     }
