@@ -30,6 +30,10 @@ class ScanKeywords(TypedDict, total=False):
     """Correction for the search."""
     covar: StrPath | ArrayLike | None
     """Covariate file."""
+    covar_cat: str | int | Iterable[str | int] | None
+    """Covariates that are categories, even if numbers."""
+    covar_linear: str | int | Iterable[str | int] | None
+    """Covariates that are always fitted as lines."""
     covar_name: str | int | Iterable[str | int] | None
     """Covariate columns. Default: all."""
     devices: int | str | Iterable[int] | None

@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
+from gpumdr.options.null_model import CovariateKinds
 from gpumdr.readers.columns import Column
 from gpumdr.readers.ledger import Ledger
 from gpumdr.study.collinearity import independent_columns
 from gpumdr.words import some
 
 MAX_TERMS = 1000
+
+
+def as_declared(column: Column, kinds: CovariateKinds) -> Column:
+    if column.name in kinds.covar_cat:
+        return replace(column, categorical=True)
+    if column.name in kinds.covar_linear:
+        column = replace(column, categorical=False)
+        column.numbers()  # refuses the first word that is no number
+    return column
 
 
 def _terms(column: Column, samples: NDArray[np.intp], ledger: Ledger) -> dict[str, NDArray]:
@@ -24,7 +35,7 @@ def _terms(column: Column, samples: NDArray[np.intp], ledger: Ledger) -> dict[st
     present = np.unique(codes[samples])
     if len(present) > min(MAX_TERMS, len(samples) // 2):
         raise InputError(
-            f"The {column} holds text, so it is a category, but it has {len(present):,} values "
+            f"The {column} is read as a category, but it has {len(present):,} values "
             f"({some(names, 3)}). Write plain numbers, or leave it out by listing the others in --covar-name."
         )
     levels = some((names[code] for code in present), 8)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from gpumdr.study.genotypes import Genotypes
 
-Background = Callable[[str], Iterator[tuple[pd.DataFrame, Genotypes]]]
+Chunks = Iterator[tuple[pd.DataFrame, Genotypes]]
+Background = Callable[[str], Chunks]
 """Yields all of a chromosome's SNPs in the input, scanned or not, in chunks over the analysed samples."""
 
 
@@ -36,6 +37,23 @@ class Strata(NamedTuple):
     name: str
     origin: str = ""
     """The column that gave them, as a message names it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Genome:
+    """All SNPs of the input, scanned or not. Relatedness is measured on them, whatever the filters leave."""
+
+    snps: pd.DataFrame
+    """id and chr, in file order."""
+    readable: NDArray[np.bool_]
+    """[SNP]"""
+    read: Callable[[NDArray[np.intp]], Chunks]
+    """Yields the SNPs in these ascending rows, over the analysed samples."""
+    sample_rows: NDArray[np.intp]
+    """[sample]: its row in the input."""
+    n_input_samples: int
+    derived: dict[Any, Any] = field(default_factory=dict)
+    """What has been computed from the genotypes alone, so that several traits can share it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,3 +83,5 @@ class Study:
     """What the user should know about how the input was read."""
     fingerprints: dict[str, str] = field(default_factory=dict)
     """A digest of each input file, by path."""
+    genome: Genome | None = None
+    """None if the scanned SNPs are all there is."""
