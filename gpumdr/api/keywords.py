@@ -98,6 +98,8 @@ class ScanKeywords(TypedDict, total=False):
     """Thin nearby SNPs above this r²."""
     remove: StrPath | None
     """Drop the listed samples."""
+    rule_gain: float | None
+    """Share by which a rule must beat its parts. Default: 0.2."""
     scheduler: str | int | None
     """Address of a Dask scheduler."""
     search: Literal["exhaustive", "cuckoo", "ants", "relief"] | None

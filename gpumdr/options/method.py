@@ -26,6 +26,8 @@ METHODS = {
     "rmdr": "gpumdr.methods.rmdr:RobustMdr",
     "ormdr": "gpumdr.methods.ormdr:OddsRatioMdr",
     "optmdr": "gpumdr.methods.optmdr:OptimalMdr",
+    "beam": "gpumdr.methods.beam:Beam",
+    "rule": "gpumdr.methods.rule:Rule",
 }
 MAX_FOLDS = 20
 
@@ -59,6 +61,9 @@ class MethodSettings(Options):
         METHOD, parse.text, "How MDR scores a model. Default: balanced-accuracy.", compared=True
     )
     prevalence: float | None = option(METHOD, parse.probability, "Adds MDR's prevalence-adjusted error.", compared=True)
+    rule_gain: float | None = option(
+        METHOD, parse.number(0, 100), "Share by which a rule must beat its parts. Default: 0.2.", compared=True
+    )
     explicit_test: bool = option(METHOD, parse.flag, "Add Greene's explicit test of epistasis.", False, compared=True)
 
     def check(self) -> None:
