@@ -32,8 +32,10 @@ class Rescorer(NamedTuple):
 
     @property
     def batches(self) -> list[range]:
-        every = range(self.worker.job.permutations.count)
-        return [every[start : start + self.batch_size] for start in every[:: self.batch_size]]
+        permutations, batches = self.worker.job.permutations, [range(0)]
+        while batches[-1].stop < permutations.count:
+            batches.append(permutations.batch_from(batches[-1].stop, self.batch_size))
+        return batches[1:]
 
     def permuted(self, batch: range, combinations: Combinations) -> Iterator[tuple[slice, Entries]]:
         """Some of the combinations at a time, each scored under every permutation of the batch."""
@@ -49,6 +51,11 @@ class Correction(ABC):
     collector: ClassVar[type[PermutationCollector] | None]
     """None if it needs no pass over the permutations."""
     default_permutations: ClassVar[int] = 999
+
+    @classmethod
+    def collector_for(cls, sharded: bool) -> type[PermutationCollector] | None:
+        """A shard may have to keep more, since it does not know the final top models."""
+        return cls.collector
 
     def __init__(self, job: Job, alpha: float) -> None:
         """A subclass refuses here, before the scan, a job that it cannot correct."""

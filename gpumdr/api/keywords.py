@@ -100,12 +100,16 @@ class ScanKeywords(TypedDict, total=False):
     """Drop the listed samples."""
     rule_gain: float | None
     """Share by which a rule must beat its parts. Default: 0.2."""
+    save_permutations: bool | None
+    """Also write PREFIX.permutations.npy."""
     scheduler: str | int | None
     """Address of a Dask scheduler."""
     search: Literal["exhaustive", "cuckoo", "ants", "relief"] | None
     """How to find models."""
     seed: int | None
     """Fixes permutations, folds and searches."""
+    shuffle: Literal["auto", "group", "random"] | None
+    """How permutations are drawn. Both are exact; group is far quicker."""
     strata: str | int | None
     """Permute within this column's groups, or 'none'. Default: relatives."""
     threads: int | None

@@ -87,7 +87,8 @@ class Scheduler:
             # A batch that was under way goes on, unless there is now too little memory for it.
             if not (state.units_done and state.batch_size <= self.batch_size):
                 work = state.n_tried * (_OBSERVED_COST + state.permutations_done)
-                state = replace(state, current=None, batch_size=self.batch_size, shape=(), units_done=0, work_done=work)
+                size = len(self.job.permutations.batch_from(state.permutations_done, self.batch_size))
+                state = replace(state, current=None, batch_size=size, shape=(), units_done=0, work_done=work)
             batch = state.current_batch(self.job)
             for latest in self._pass(order, state, batch):
                 yield (state := latest)

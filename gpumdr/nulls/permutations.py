@@ -1,8 +1,9 @@
-"""Permutations of the trait. Permutation p depends on the seed and p alone, so any machine can draw it."""
+"""Permutations of the trait. Any machine can draw any one of them, without the others."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr import streams
+from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
 from gpumdr.jit import compiled
+from gpumdr.nulls.orbits import Orbits
 from gpumdr.options.common import MAX_PERMUTATIONS
 
 if TYPE_CHECKING:
@@ -27,6 +30,10 @@ class Permutations:
     """The samples, group by group."""
     group_ends: NDArray[np.int64]
     given: NDArray[np.integer] | None = None
+    blocks: NDArray[np.int64] | None = None
+    """[sample], numbered from 0, where every group is a pair. A block's pairs all swap, or none does."""
+    orbits: Orbits | None = None
+    """Under `--shuffle group`."""
 
     @classmethod
     def of(cls, n_samples: int, groups: Groups, options: PermutationOptions, default_count: int) -> Permutations:
@@ -43,13 +50,55 @@ class Permutations:
         codes = np.zeros(n_samples, np.int64) if groups.codes is None else groups.codes
         return cls(count, options.seed, np.argsort(codes, kind="stable"), np.bincount(codes).cumsum(), given)
 
+    @property
+    def shuffle(self) -> str:
+        return "file" if self.given is not None else "group" if self.orbits else "random"
+
+    @property
+    def strata(self) -> NDArray[np.int64]:
+        """[sample]: its group."""
+        strata = np.empty_like(self.members)
+        strata[self.members] = np.arange(len(self.group_ends)).repeat(np.diff(self.group_ends, prepend=0))
+        return strata
+
+    @property
+    def scheme(self) -> list[NDArray | None]:
+        """What decides the permutations beyond the seed, the groups and a file."""
+        return [self.blocks, *([self.orbits.members, self.orbits.words] if self.orbits else [])]
+
+    def from_group(self, scores: Floats) -> Permutations:
+        return replace(self, orbits=Orbits.deal(scores, self.strata, self.count, self.seed, self.blocks))
+
+    def batch_from(self, start: int, longest: int) -> range:
+        """The permutations from `start` on that are best counted together."""
+        end = self.orbits.end_of_coset(start) if self.orbits else self.count
+        return range(start, min(start + longest, end))
+
+    def save(self, file: Path) -> None:
+        """As `--permutation-file` reads them. One is in memory at a time."""
+        header = {"descr": "<i4", "fortran_order": False, "shape": (self.count, len(self.members))}
+        with file.open("wb") as output:
+            np.lib.format.write_array_header_1_0(output, header)
+            for index in range(self.count):
+                output.write(self[index].astype("<i4").data)
+
     def __getitem__(self, index: int) -> NDArray[np.integer]:
         """Sample i gets the trait of sample `self[index][i]`."""
         if self.given is not None:
             return self.given[index]
+        if self.orbits:
+            return self.orbits.sources(self.orbits.elements[index])
         # NumPy keeps a generator's raw bits the same across releases, but not its shuffles.
         bits = streams.permutation(self.seed, index).random_raw(len(self.members))
-        return _shuffle_within_groups(self.members, self.group_ends, bits)
+        return _shuffle_within_groups(self.members, self.group_ends, bits[self._coins])
+
+    @cached_property
+    def _coins(self) -> NDArray[np.int64] | slice:
+        """[place]: whose random bits it takes. Every pair of a block takes those of the first."""
+        if self.blocks is None:
+            return slice(None)
+        blocks = self.blocks[self.members]
+        return np.unique(blocks, return_index=True)[1][blocks] + np.arange(len(blocks)) % 2
 
 
 @compiled

@@ -31,6 +31,13 @@ class Coding:
         return self.n_parts * self.n_categories
 
     @property
+    def tallied(self) -> Floats | None:
+        """[sample]: the one number whose sums, with the cells' sizes, make up a table. None if it takes more."""
+        if self.n_parts == 1 and self.n_categories == (2 if self.values is None else 1):
+            return self.category.astype(np.float64) if self.values is None else self.values
+        return None
+
+    @property
     def classes(self) -> NDArray[np.int16]:
         """[sample]: part and category as one number, the category varying fastest."""
         part = 0 if self.part is None else self.part.astype(np.int16)
