@@ -1,0 +1,56 @@
+"""The dose x dose term of a linear or logistic regression on both doses, as in PLINK's `--epistasis`.
+
+Purcell S et al. (2007). PLINK: a tool set for whole-genome association and population-based linkage analyses.
+American Journal of Human Genetics 81:559.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpumdr.arrays import Floats
+from gpumdr.errors import InputError
+from gpumdr.tables import cells, dose_product
+from gpumdr.tables.coding import Tables
+from gpumdr.tables.screens import Bound, MainEffect, Screen
+from gpumdr.tables.statistic import Claim, Description, Statistic, Tested
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.model import NullModel
+    from gpumdr.options.method import MethodOptions
+    from gpumdr.study.model import Study
+
+
+class Regression(Statistic):
+    title = "Dose x dose regression"
+    citation = "Purcell et al. 2007, Am J Hum Genet 81:559"
+    traits = ("binary", "continuous")
+
+    def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
+        if options.order != (2,):
+            raise InputError("--method regression tests pairs only. Drop --order, or choose --method mbmdr.")
+        self.binary = null.kind == "binary"
+        self.scale = {"binary": "logit", "survival": "log-hazard"}.get(study.trait.kind, "linear")
+        self.coding = cells.case_control_coding(null.scores) if self.binary else cells.continuous_coding(null.scores)
+
+    def score(self, tables: Tables) -> Floats:
+        wald = dose_product.fit(tables).wald[:, None]
+        # Wald's test can overshoot on sparse cells. The cap is what makes the Pearson screen exact.
+        return np.minimum(wald, cells.pearson(*cells.sides(tables.counts))) if self.binary else wald
+
+    def describe(self, tables: Tables) -> Description:
+        """H and L mark the cells that the term moves above and below what the two doses alone predict."""
+        sizes = tables.counts.sum(axis=(1, 2))
+        shifts = (np.sign(dose_product.fit(tables).beta)[:, None] * dose_product.beyond_doses(sizes)).round(9)
+        return Description(cells.letters(shifts > 0, (shifts != 0) & (sizes > 0)))
+
+    def screen(self, order: int) -> Screen:
+        return Screen(Bound.PEARSON) if self.binary else Screen(Bound.T_RATIO, MainEffect.DOSE)
+
+    def to_bound(self, statistics: Floats) -> Floats:
+        return statistics if self.binary else np.sqrt(np.maximum(statistics, 0))
+
+    def claim(self, order: int) -> Claim:
+        return Claim(f"no dose x dose interaction on the {self.scale} scale", True, Tested.DOSE_PRODUCT)
