@@ -30,7 +30,7 @@ def _line(text: str) -> None:
 def _top_models(result: ResultTables, order: int, extras: tuple[str, ...]) -> Table:
     models = result.models_of(order).head(_ROWS)
     snps = [f"snp{place + 1}" for place in range(order)]
-    tested = ["p_adjusted", "verdict"] if result.summary["permutations"] else []
+    tested = ["q_value" if "q_value" in models else "p_adjusted", "verdict"] if result.summary["permutations"] else []
     shown = ["rank", *snps, "statistic", *tested, *(name for name in extras if name in models)]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for name in shown:
@@ -58,7 +58,8 @@ def print_result(result: ResultTables, out: Path) -> None:
         if threshold is not None:
             counts = [f"{n:,} {name}" for name, n in facts["verdicts"].items() if n and name != "not_significant"]
             found = ", ".join(counts) or "no model passes"
-            _line(f"\nThreshold for a family-wise error of {summary['alpha']:g}: {threshold:.5g}; {found}.")
+            error = "false discovery rate" if summary["correction"] == "fdr" else "family-wise error"
+            _line(f"\nThreshold for a {error} of {summary['alpha']:g}: {threshold:.5g}; {found}.")
     if final := summary["final_model"]:
         _line(f"\nFinal model: {' x '.join(final['snps'])} (order {final['order']}, rank {final['rank']}).")
     if summary["inflation_factor"] is not None:

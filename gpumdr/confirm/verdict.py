@@ -31,12 +31,12 @@ def judge(
 ) -> tuple[NDArray[np.object_], Columns]:
     """The verdicts, and the columns behind them. A method that claims an interaction is rechecked."""
     n_models = len(found.combinations)
-    passed = np.zeros(n_models, bool) if found.p_adjusted is None else found.p_adjusted <= alpha
+    passed = found.passes(alpha)
     rechecked = passed & claim.interaction
     sized = np.arange(n_models) < np.where(passed, DETAILED_HITS, ALWAYS_SIZED)
     threshold = found.statistics[passed].min(initial=np.inf) if found.threshold is None else found.threshold
     if rechecked.sum() >= MANY_RECHECKS:
-        logging.getLogger("gpumdr").info(f"Rechecking the {rechecked.sum():,} models that pass MaxT.")
+        logging.getLogger("gpumdr").info(f"Rechecking the {rechecked.sum():,} models that pass the correction.")
 
     recheck, effects = np.full(n_models, np.nan), np.full((n_models, 3), np.nan)
     cells, notes = np.full((2, n_models), None, object)

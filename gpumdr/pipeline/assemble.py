@@ -16,6 +16,7 @@ from gpumdr.confirm.cell_counts import Columns
 from gpumdr.confirm.linkage import Places, find_linkage, number_loci
 from gpumdr.confirm.recheck import Rechecker
 from gpumdr.confirm.verdict import DETAILED_HITS, judge
+from gpumdr.methods.rule import rule_column
 from gpumdr.nulls.model import NullModel
 from gpumdr.options.scan import ScanOptions
 from gpumdr.pipeline.plan import Plan
@@ -158,6 +159,9 @@ def _tables(scan: _Scan, found: Findings) -> tuple[Columns, Columns]:
         **_by_place(dose=np.tile(doses, (len(ranks), 1))),
         **by_cell,
     }
+    if "in_rule" in cells:
+        genotypes = np.column_stack([cells[f"genotype{place + 1}"] for place in range(found.order)])
+        models["rule"] = rule_column(snps.ids, genotypes, cells["in_rule"])
     return models, cells
 
 

@@ -11,6 +11,7 @@ from gpumdr.analyses.correction import Correction
 from gpumdr.analyses.search import evaluations_for, prepare_search
 from gpumdr.arrays import Saved
 from gpumdr.engine.job import Job, count_combinations
+from gpumdr.engine.shuffle import with_shuffle
 from gpumdr.errors import InputError
 from gpumdr.nulls.groups import Groups, check_groups
 from gpumdr.nulls.model import NullModel, fit_null_model
@@ -40,7 +41,9 @@ class Plan:
     """What the user should know before the scan starts."""
 
     @classmethod
-    def of(cls, study: Study, options: ScanOptions, saved_null: Saved | None = None) -> Plan:
+    def of(
+        cls, study: Study, options: ScanOptions, saved_null: Saved | None = None, coin_per_child: bool = False
+    ) -> Plan:
         options = methods.with_defaults(options)
         genotypes, exhaustive = study.genotypes, options.search == "exhaustive"
         _check_size(study, options)
@@ -56,7 +59,7 @@ class Plan:
             null.scores,
             statistic,
             Permutations.of(genotypes.n_samples, groups, options, correction.default_permutations),
-            correction.collector,
+            correction.collector_for(options.shard is not None),
             options.order,
             (options.top, *[options.consistency_top or 1] * n_training_sets),
             np.lexsort((-genotypes.level_counts[:, 0], ~required)).astype(np.int32),
@@ -65,6 +68,7 @@ class Plan:
             options.only(HardwareOptions),
             0 if exhaustive else evaluations_for(genotypes.n_snps, options),
         )
+        job = with_shuffle(job, study, options.shuffle, coin_per_child)
         return cls(options, study, null, groups, job, correction(job, options.alpha), notes)
 
     def prepare_searches(self) -> None:
@@ -85,5 +89,5 @@ def _check_size(study: Study, options: ScanOptions) -> None:
         if (count := count_combinations(n_snps, n_required, order)) > MAX_COMBINATIONS:
             raise InputError(
                 f"{n_snps:,} SNPs make {count:.1e} combinations of {order}, and the limit is {MAX_COMBINATIONS:.0e}. "
-                "Scan fewer SNPs (--prune-r2, --extract, --with), or use --search cuckoo, ants or relief."
+                "Scan fewer SNPs (--prune-r2, --extract, --with), or use another --search."
             )
