@@ -1,7 +1,7 @@
 """Check and time the cuda backend, in parts of under ten minutes each on an H100, and print one table.
 
-    python -m benchmarks.gpu               every part that has not run yet, then the table
-    python -m benchmarks.gpu code compile  the parts that need no GPU
+    python -m benchmarks.gpu first    a few minutes: the main kernels against the CPU, and the headline rates
+    python -m benchmarks.gpu          every part that has not passed yet
     python -m benchmarks.gpu --list
 
 Run it from the project's folder. Studies and results stay in --folder, so parts can be separate jobs.
@@ -9,21 +9,22 @@ Run it from the project's folder. Studies and results stay in --folder, so parts
 
 import argparse
 import json
+import multiprocessing
 import shutil
 import subprocess
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import product
+from itertools import compress, product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from benchmarks import gpu_code, gpu_scans
-from benchmarks.gpu_scans import ROWS, Line, Settings
+from benchmarks import gpu_scans
+from benchmarks.gpu_scans import Line, Settings, verdict
 from cuda_tools import nvrtc
 from gpumdr.backends import cuda
 from gpumdr.backends.cuda import backend
@@ -37,36 +38,21 @@ from gpumdr.resources import available_cores
 ROOT = Path(__file__).parents[1]
 
 
-def _verdict(passed: bool) -> str:
-    return "passed" if passed else "FAILED"
-
-
 def _first_gpu():
     return backend.open_gpu(cuda.probe()[0].index)
 
 
-def code(_: Settings) -> Iterator[Line]:
-    if not gpu_code.disassembler():
-        raise BackendError("nvdisasm was not found. Run `pip install nvidia-cuda-nvdisasm`.")
-    for row in [*ROWS.values(), gpu_scans.GENOME]:
-        counted = gpu_code.estimate(row.variant, row.samples, row.permutations or 1)
-        unit, rate = min(counted.rates.items(), key=lambda item: item[1])
-        yield Line(
-            f"{row.title}: H100 ceiling from the machine code",
-            row.shown(rate),
-            row.shown(row.target),
-            f"{counted.matrix_instructions:.1f} BMMA, {counted.instructions:.0f} other instructions and "
-            f"{counted.copied_bytes:.0f} bytes of operands for each entry; set by {unit}",
-        )
-
-
 def compile_all(_: Settings) -> Iterator[Line]:
+    if not nvrtc.compilers():
+        raise BackendError("NVRTC was not found. Run `pip install '.[test]'`.")
     kernels = [*nvrtc.SMALL_KERNELS, *(variant.kernel for variant in Variant.all())]
-    builds = list(product(kernels, nvrtc.TARGETS))
-    with ThreadPoolExecutor(available_cores()) as threads:
-        spilled = threads.map(lambda build: nvrtc.compile_kernel(*build).local_bytes, builds)
-        faults = [f"{kernel} on sm_{target}" for (kernel, target), n in zip(builds, spilled, strict=True) if n]
-    yield Line(f"{len(builds)} builds without spills", _verdict(not faults), note="; ".join(faults))
+    builds = list(product(kernels, nvrtc.ARCHITECTURES))
+    for compiler in nvrtc.compilers():
+        with ThreadPoolExecutor(available_cores()) as threads:
+            spilled = map(nvrtc.spills, threads.map(compiler.compile, *zip(*builds, strict=True)))
+            faults = [f"{kernel} on sm_{target}" for kernel, target in compress(builds, spilled)]
+        title = f"{len(builds)} builds by NVRTC {compiler.version} without spills"
+        yield Line(title, verdict(not faults), note="; ".join(faults))
 
 
 def variants(_: Settings) -> Iterator[Line]:
@@ -78,13 +64,13 @@ def variants(_: Settings) -> Iterator[Line]:
             check()
         except BackendError as error:
             faults.append(str(error))
-    yield Line(f"{len(checks)} kernel variants against NumPy", _verdict(not faults), note=" ".join(faults[:3]))
+    yield Line(f"{len(checks)} kernel variants against NumPy", verdict(not faults), note=" ".join(faults[:3]))
 
 
 def _command(title: str, command: list, log: Path) -> Line:
     with log.open("w") as output:
         status = subprocess.run(command, cwd=ROOT, stdout=output, stderr=subprocess.STDOUT).returncode
-    return Line(title, _verdict(status == 0), note=log.read_text().strip().rpartition("\n")[2])
+    return Line(title, verdict(status == 0), note=log.read_text().strip().rpartition("\n")[2])
 
 
 def tests(settings: Settings) -> Iterator[Line]:
@@ -136,15 +122,12 @@ def ceilings(settings: Settings) -> Iterator[Line]:
         # In a repeat, a warp does 8 products of 16 x 8 x 256 bits, or a thread reads 16 bytes.
         products = repeats_per_second(False, 2**12) / 32 * 8 * 16 * 8 * 256
         reads = {name: 16 * repeats_per_second(True, size) for name, size in [("16 MiB", 2**24), ("1 GiB", 2**30)]}
-    assumed = gpu_code.BIT_PRODUCTS * gpu_code.CLOCKS_PER_SECOND
-    instruction = "mma.sync" if gpu.tensor_cores else "popc"
-    yield Line(f"Bit products, {instruction}", f"{products:.2g}/s", note=f"the ceilings assume {assumed:.2g}/s")
+    yield Line(f"Bit products on sm_{gpu.architecture}", f"{products:.2g}/s")
     for name, rate in reads.items():
         yield Line(f"Reading a buffer of {name}", f"{rate / 1e9:,.0f} GB/s")
 
 
 PARTS: dict[str, Callable[[Settings], Iterator[Line]]] = {
-    "code": code,
     "compile": compile_all,
     "variants": variants,
     "tests": tests,
@@ -153,6 +136,40 @@ PARTS: dict[str, Callable[[Settings], Iterator[Line]]] = {
     "ceilings": ceilings,
     **gpu_scans.PARTS,
 }
+FIRST_SECONDS = 150
+"""The most that one part of `first` may take."""
+
+
+def _record(name: str, settings: Settings, record: Path) -> None:
+    """Each line is saved as it comes, so that a crash loses none before it."""
+    lines = []
+    try:
+        for line in PARTS[name](settings):
+            lines.append(line)
+            record.write_text(json.dumps(lines))
+    except Exception as error:
+        traceback.print_exc()
+        record.write_text(json.dumps([*lines, Line(name, "FAILED", note=" ".join(str(error).split()))]))
+
+
+def _read(record: Path) -> list[Line]:
+    return [Line(*line) for line in json.loads(record.read_text())] if record.exists() else []
+
+
+def _passed(lines: list[Line]) -> bool:
+    return bool(lines) and all(line.result != "FAILED" for line in lines)
+
+
+def _run_apart(name: str, settings: Settings, record: Path) -> None:
+    """In a process of its own, since a kernel's fault spoils every later call to the GPU in its process."""
+    record.unlink(missing_ok=True)
+    process = multiprocessing.get_context("fork").Process(target=_record, args=(name, settings, record))
+    process.start()
+    process.join(FIRST_SECONDS if name in gpu_scans.FIRST else None)
+    if (status := process.exitcode) != 0:
+        process.kill()
+        cause = "It took too long." if status is None else f"It ended with status {status}."
+        record.write_text(json.dumps([*_read(record), Line(name, "FAILED", note=cause)]))
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -162,29 +179,22 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--folder", type=Path, default=Path("build/gpu"), help="It needs about 15 GB.")
     parser.add_argument("--scale", type=float, default=1.0, help="Of the SNP counts, for a slower GPU.")
     given = parser.parse_args(arguments)
-    if unknown := [name for name in given.parts if name not in PARTS]:
+    chosen = [name for part in given.parts for name in (gpu_scans.FIRST if part == "first" else [part])]
+    if unknown := [name for name in chosen if name not in PARTS]:
         parser.error(f"There is no part {unknown[0]}. Choose from {', '.join(PARTS)}.")
     if given.list:
         print(*PARTS, sep="\n")
         return
     settings = Settings(given.folder.resolve() / f"scale-{given.scale:g}", given.scale)
     settings.folder.mkdir(parents=True, exist_ok=True)
-    records, lines = {name: settings.folder / f"part-{name}.json" for name in PARTS}, {}
-    for name in given.parts or [name for name in PARTS if not records[name].exists()]:
+    records = {name: settings.folder / f"part-{name}.json" for name in PARTS}
+    for name in chosen or [name for name in PARTS if not _passed(_read(records[name]))]:
         print(f"Running {name}.", file=sys.stderr)
-        try:
-            found = list(PARTS[name](settings))
-        except BackendError as error:
-            lines[name] = [Line(name, "NOT RUN", note=str(error))]
-        else:
-            records[name].write_text(json.dumps(found))
-    for name, record in records.items():
-        if record.exists() and name not in lines:
-            lines[name] = [Line(*line) for line in json.loads(record.read_text())]
-    table = pd.DataFrame([line for name in PARTS for line in lines.get(name, [])], columns=Line._fields)
-    for cells in [table.columns, ["---"] * table.shape[1], *table.to_numpy()]:
+        _run_apart(name, settings, records[name])
+    lines = [line for record in records.values() for line in _read(record)]
+    for cells in [Line._fields, ["---"] * len(Line._fields), *lines]:
         print("|", " | ".join(cells), "|")
-    if table["result"].str.contains("FAILED|NOT RUN").any():
+    if not _passed(lines):
         sys.exit(1)
 
 

@@ -12,10 +12,7 @@ import pandas as pd
 
 import gpumdr
 from gpumdr.backends import cuda
-from gpumdr.backends.cuda.stored_pairs import FEWEST_SAMPLES
-from gpumdr.backends.cuda.variants import Variant
 from gpumdr.errors import BackendError
-from gpumdr.tables.screens import Bound, MainEffect
 
 N_SHARDS = 4
 PERMUTATIONS = 999
@@ -33,6 +30,10 @@ class Line(NamedTuple):
     note: str = ""
 
 
+def verdict(passed: bool) -> str:
+    return "passed" if passed else "FAILED"
+
+
 class Row(NamedTuple):
     title: str
     samples: int
@@ -48,15 +49,6 @@ class Row(NamedTuple):
     covariates: bool = False
     missing: float = 0.0
 
-    @property
-    def variant(self) -> Variant:
-        """The kernel that does nearly all its work."""
-        screen = (Bound.K2 if self.method == "k2" else Bound.PEARSON), MainEffect.NONE
-        if self.covariates:
-            screen = Bound.T_RATIO, MainEffect.LEVELS
-        variant = Variant(self.permutations > 0, *screen, missing=self.missing > 0, prefixed=self.order > 2)
-        return variant._replace(subtracts=variant.can_subtract and self.samples >= FEWEST_SAMPLES)
-
     def shown(self, rate: float) -> str:
         """One pass is compared in T: 1e12 combinations x samples a second."""
         return f"{rate:.2g}/s" if self.permutations else f"{rate * self.samples / 1e12:,.0f} T"
@@ -69,9 +61,11 @@ def _one_pass(method: str, order: int, samples: int, snps: int, shared_snps: int
 
 ROWS = {
     "binary": Row("Pairs x permutations, binary", 4000, 150_000, 3000, 2.5e11),
-    "missing": Row("The same, 1% missing", 4000, 100_000, 3000, 1e11, missing=0.01),
-    "covariates": Row("The same, with covariates", 4000, 100_000, 1500, 6e10, covariates=True),
-    "realistic": Row("The same, with both", 4000, 100_000, 1500, 2.4e10, covariates=True, missing=0.01),
+    "covariates": Row("Pairs x permutations, covariates", 5000, 150_000, 3000, 2.1e11, covariates=True),
+    "realistic": Row(
+        "Pairs x permutations, covariates, 1% missing", 4000, 150_000, 3000, 1.2e11, covariates=True, missing=0.01
+    ),
+    "biobank": Row("Pairs x permutations, covariates, 400,000 samples", 400_000, 40_000, 400, 3.5e10, covariates=True),
     "pairs": _one_pass("mbmdr", 2, 4000, 1_300_000, 30_000, 300),
     "pairs-biobank": _one_pass("mbmdr", 2, 100_000, 450_000, 6000, 1000),
     "chi2-triples": _one_pass("chi2", 3, 4000, 13_500, 1200, 150),
@@ -115,11 +109,11 @@ def _rate(row: Row, result: gpumdr.Result, seconds: float) -> float:
 def _planted(study: Path, result: gpumdr.Result) -> Line:
     planted = set(pd.read_csv(f"{study}.truth.tsv", sep="\t").loc[0, ["snp1", "snp2"]])
     found = planted <= set(result.models.filter(regex=r"^snp\d$").iloc[0])
-    return Line("... the planted pair ranks first", "passed" if found else "FAILED")
+    return Line("... the planted pair ranks first", verdict(found))
 
 
-def timed(name: str, settings: Settings) -> Iterator[Line]:
-    row, gpu = ROWS[name], cuda.probe()[0].name
+def timed(row: Row, name: str, settings: Settings) -> Iterator[Line]:
+    gpu = cuda.probe()[0].name
     # This scan also compiles the kernels, so that the timed one finds them cached.
     small, outs = _study(row, row.shared_snps, settings), [settings.folder / f"{name}-{n}" for n in range(3)]
     on_gpu, _ = _scan(row, small, outs[0])
@@ -127,6 +121,7 @@ def timed(name: str, settings: Settings) -> Iterator[Line]:
     same = Path(f"{outs[0]}.tsv").read_bytes() == Path(f"{outs[1]}.tsv").read_bytes() and (
         on_gpu.summary["permutation_maxima"] == on_cpu.summary["permutation_maxima"]
     )
+    yield Line(f"{row.title}: equal to the cpu backend on {on_cpu.summary['snps']:,} SNPs", verdict(same))
     study = _study(row, row.snps, settings)
     result, seconds = _scan(row, study, outs[2])
     rate, timings = _rate(row, result, seconds), result.summary["timings"]
@@ -139,7 +134,6 @@ def timed(name: str, settings: Settings) -> Iterator[Line]:
         f"{rate / _rate(row, on_cpu, cpu_seconds):.3g} x the cpu backend's rate on the smaller study",
     )
     yield _planted(study, result)
-    yield Line(f"... equal to the cpu backend on {on_cpu.summary['snps']:,} SNPs", "passed" if same else "FAILED")
 
 
 def genome_shard(shard: int, settings: Settings) -> Iterator[Line]:
@@ -162,8 +156,20 @@ def genome_merge(settings: Settings) -> Iterator[Line]:
     yield _planted(_study(GENOME, GENOME.snps, settings), result)
 
 
+FIRST = {
+    f"first-{name}": partial(timed, ROWS[name]._replace(snps=snps, shared_snps=shared_snps), f"first-{name}")
+    for name, snps, shared_snps in [
+        ("binary", 50_000, 600),
+        ("covariates", 50_000, 600),
+        ("realistic", 30_000, 600),
+        ("biobank", 4000, 100),
+        ("chi2-triples", 5000, 200),
+    ]
+}
+"""A few seconds each at the target rates, which makes the fixed costs of a scan count for more."""
 PARTS = {
-    **{name: partial(timed, name) for name in ROWS},
+    **FIRST,
+    **{name: partial(timed, row, name) for name, row in ROWS.items()},
     **{f"genome-{shard}": partial(genome_shard, shard) for shard in range(1, N_SHARDS + 1)},
     "genome-merge": genome_merge,
 }

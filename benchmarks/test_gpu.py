@@ -1,9 +1,12 @@
 """benchmarks/gpu.py at a tiny scale, with the emulator for a GPU. Its timings mean nothing here."""
 
+import os
+import time
+from functools import partial
+
 import pytest
 
-from benchmarks import gpu, gpu_code, gpu_scans
-from cuda_tools import nvrtc
+from benchmarks import gpu, gpu_scans
 from cuda_tools.emulator import EmulatedGpu
 from gpumdr.backends import cuda
 from gpumdr.backends.cuda import backend
@@ -12,7 +15,7 @@ from gpumdr.errors import BackendError
 
 @pytest.fixture
 def run(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cuda, "probe", lambda: [cuda.Device(0, "emulator", 2**30)])
+    monkeypatch.setattr(cuda, "probe", lambda: [cuda.Device(0, "emulator", 90)])
     monkeypatch.setattr(backend, "open_gpu", lambda _: EmulatedGpu())
 
     def run(*parts):
@@ -24,8 +27,8 @@ def run(tmp_path, capsys, monkeypatch):
 
 @pytest.mark.parametrize("name", ["realistic", "k2-triples"])
 def test_a_timed_row(run, monkeypatch, name):
-    row = gpu_scans.ROWS[name]
-    monkeypatch.setitem(gpu_scans.ROWS, name, row._replace(samples=600, permutations=min(30, row.permutations)))
+    row = gpu_scans.ROWS[name]._replace(samples=600, permutations=min(30, gpu_scans.ROWS[name].permutations))
+    monkeypatch.setitem(gpu.PARTS, name, partial(gpu_scans.timed, row, name))
     assert "equal to the cpu backend on 12 SNPs | passed" in run(name)
 
 
@@ -36,23 +39,20 @@ def test_the_table_keeps_earlier_parts(run, monkeypatch):
     assert all(text in table for text in ("Bit products", "shard 1 of 4", "ranks first | passed"))
 
 
-def test_a_part_that_cannot_run_is_not_passed(run, monkeypatch, capsys):
-    def no_gpu():
+def test_it_carries_on_past_an_error_a_crash_and_a_hang(run, monkeypatch, capsys):
+    def error(_):
         raise BackendError("No GPU.")
 
-    monkeypatch.setattr(cuda, "probe", no_gpu)
+    def crash(_):
+        yield gpu_scans.Line("before the crash", "passed")
+        os._exit(3)
+
+    parts = {"error": error, "crash": crash, "hang": lambda _: time.sleep(60)}
+    monkeypatch.setattr(gpu, "PARTS", parts | {"last": lambda _: [gpu_scans.Line("last", "passed")]})
+    monkeypatch.setattr(gpu_scans, "FIRST", ["hang"])
+    monkeypatch.setattr(gpu, "FIRST_SECONDS", 0.1)
     with pytest.raises(SystemExit, match="1"):
-        run("tests")
-    assert "| tests | NOT RUN |  | No GPU. |" in capsys.readouterr().out
-
-
-@pytest.mark.skipif(not (nvrtc.library() and gpu_code.disassembler()), reason="needs NVRTC and nvdisasm")
-@pytest.mark.parametrize(
-    "name",
-    ["binary", "missing", "covariates", "realistic", "pairs", "chi2-triples", "pairs-biobank", "triples-biobank"],
-)
-def test_the_machine_code_allows_the_target(name):
-    row = gpu_scans.ROWS[name]
-    counted = gpu_code.estimate(row.variant, row.samples, row.permutations or 1)
-    assert counted.matrix_instructions > 0
-    assert min(counted.rates.values()) > (1.1 if "biobank" in name else 1.5) * row.target
+        run("error", "crash", "first", "last")
+    table = capsys.readouterr().out
+    for text in ("| error | FAILED |  | No GPU. |", "before the crash", "status 3", "too long", "| last | passed"):
+        assert text in table

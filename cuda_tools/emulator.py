@@ -46,7 +46,7 @@ def build(source, flags, mode=ctypes.DEFAULT_MODE):
 @cache
 def run_grid():
     """Loading it also provides what shim.h declares."""
-    run = build((HERE / "fibers.cpp").read_text(), ["-O2"], ctypes.RTLD_GLOBAL).run_grid
+    run = build((HERE / "fibers.cpp").read_text(), ["-O3"], ctypes.RTLD_GLOBAL).run_grid
     run.argtypes = [ctypes.c_void_p, ctypes.c_void_p, *[ctypes.c_uint] * 3, ctypes.c_int]
     run.restype = ctypes.c_char_p
     return run
@@ -66,10 +66,15 @@ extern "C" __attribute__((visibility("default"))) void entry(const void* packed)
     return ctypes.cast(build(text, KERNEL_FLAGS).entry, ctypes.c_void_p)
 
 
+def run(source, name, arguments, grid, n_threads):
+    """Run a kernel to its end, and return what went wrong, if anything did."""
+    with _one_grid_at_a_time:
+        return run_grid()(_entry(source, name), arguments, *(*grid, 1, 1)[:3], n_threads)
+
+
 class EmulatedGpu(Gpu):
-    def __init__(self, tensor_cores=True, memory=2**30):
-        self.name = f"the emulator with{'' if tensor_cores else 'out'} tensor cores"
-        self.tensor_cores, self.memory = tensor_cores, memory
+    def __init__(self, architecture=90, memory=2**30):
+        self.name, self.architecture, self.memory = f"the emulator of sm_{architecture}", architecture, memory
         self.used = self.most_used = 0
         self.launched = []
 
@@ -104,14 +109,11 @@ class EmulatedGpu(Gpu):
         return np.frombuffer(ctypes.string_at(buffer.address, size * buffer.dtype.itemsize), buffer.dtype)
 
     def source(self, kernel):
-        return kernel.source(self.tensor_cores)
+        return kernel.source(self.architecture)
 
     def enqueue(self, kernel, grid, n_threads, arguments):
         self.launched.append(kernel)
-        with _one_grid_at_a_time:
-            run = run_grid()
-            entry = _entry(self.source(kernel), kernel.name)
-            fault = run(entry, arguments.ctypes.data, *(*grid, 1, 1)[:3], n_threads)
+        fault = run(self.source(kernel), kernel.name, arguments.tobytes(), grid, n_threads)
         assert not fault, f"{kernel}: {fault.decode()}"
 
 
@@ -124,5 +126,5 @@ class _UncheckedBackend(CudaBackend):
         pass
 
 
-def emulated_backend(genotypes, scan_order, tensor_cores=True):
-    return _UncheckedBackend(genotypes, scan_order, EmulatedGpu(tensor_cores))
+def emulated_backend(genotypes, scan_order):
+    return _UncheckedBackend(genotypes, scan_order, EmulatedGpu())

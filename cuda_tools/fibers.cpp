@@ -26,7 +26,7 @@ namespace {
 constexpr int kMostThreads = 256, kStackBytes = 1 << 18, kSharedVectors = 48 * 1024 / sizeof(uint4);
 constexpr uint4 kJunk = {0xdeadbeef, 0xdeadbeef, 0xdeadbeef, 0xdeadbeef};
 
-enum class State { kAtLoad, kAtMultiply, kAtBlock, kDone };
+enum class State { kAtWarp, kAtBlock, kDone };
 
 struct Copy {
   uint4* to;
@@ -41,6 +41,7 @@ struct Fiber {
   std::deque<Copy> copies;
   int n_groups;
   // Its part in the warp's instruction that it waits at.
+  void (*instruction)(Fiber* warp);
   u32 a[4], b[2], *c;
   const uint4* row;
   int n_matrices;
@@ -85,10 +86,20 @@ void resume(int thread) {
   if (!_setjmp(scheduler)) _longjmp(fibers[thread].context, 1);
 }
 
-// The PTX ISA, "Matrix Fragments for mma.m16n8k256". Lane 4g + t holds word t of:
-//   a0: row g, samples 0-127     a1: row g + 8, samples 0-127     b0: column g, samples 0-127
-//   a2: row g, samples 128-255   a3: row g + 8, samples 128-255   b1: column g, samples 128-255
+u32 shared_bits(u32 left, u32 right) { return __builtin_popcount(left & right); }
+
+u32 dot_bytes(u32 left, u32 right) {
+  int sum = 0;
+  for (int shift = 0; shift < 32; shift += 8) sum += uint8_t(left >> shift) * int8_t(right >> shift);
+  return sum;
+}
+
+// The PTX ISA, "Matrix Fragments for mma.m16n8k256" and "for mma.m16n8k32". Lane 4g + t holds word t of:
+//   a0: row g, first half    a1: row g + 8, first half    b0: column g, first half
+//   a2: row g, second half   a3: row g + 8, second half   b1: column g, second half
 // and c0 to c3 are (g, 2t), (g, 2t + 1), (g + 8, 2t) and (g + 8, 2t + 1).
+// With kHalves = 1 it is mma.m8n8k16, which has only a0, b0, c0 and c1.
+template <u32 (*kDot)(u32, u32), int kHalves>
 void multiply(Fiber* warp) {
   u32 a[16][8], b[8][8];
   for (int lane = 0; lane < 32; ++lane) {
@@ -96,12 +107,9 @@ void multiply(Fiber* warp) {
     for (int i = 0; i < 2; ++i) b[lane / 4][lane % 4 + i * 4] = warp[lane].b[i];
   }
   for (int lane = 0; lane < 32; ++lane)
-    for (int i = 0; i < 4; ++i) {
-      uint64_t row[4], column[4];
-      memcpy(row, a[lane / 4 + i / 2 * 8], sizeof row);
-      memcpy(column, b[lane % 4 * 2 + i % 2], sizeof column);
-      for (int word = 0; word < 4; ++word) warp[lane].c[i] += __builtin_popcountll(row[word] & column[word]);
-    }
+    for (int i = 0; i < 2 * kHalves; ++i)
+      for (int word = 0; word < 4 * kHalves; ++word)
+        warp[lane].c[i] += kDot(a[lane / 4 + i / 2 * 8][word], b[lane % 4 * 2 + i % 2][word]);
 }
 
 // The PTX ISA, "ldmatrix": lane 8m + r gives the address of row r of matrix m, and each group of four lanes
@@ -134,17 +142,24 @@ void run_warp(int warp) {
   const std::vector<int> lanes = shuffled(32);
   for (;;) {
     for (int lane : lanes) resume(32 * warp + lane);
-    const int n_loading = count(first, 32, State::kAtLoad),
-              n_multiplying = count(first, 32, State::kAtMultiply);
-    if (n_loading == 32) {
-      load(first);
-    } else if (n_multiplying == 32) {
-      multiply(first);
-    } else {
-      if (n_loading || n_multiplying) fault = "only part of a warp reached a matrix instruction";
+    if (!count(first, 32, State::kAtWarp)) return;
+    const auto in_step = [&](const Fiber& fiber) {
+      return fiber.state == State::kAtWarp && fiber.instruction == first->instruction;
+    };
+    if (!std::all_of(first, first + 32, in_step)) {
+      fault = "only part of a warp reached a matrix instruction";
       return;
     }
+    first->instruction(first);
   }
+}
+
+void join_product(void (*instruction)(Fiber*), u32* sums, uint4 left, uint2 right) {
+  Fiber& fiber = current();
+  memcpy(fiber.a, &left, sizeof left);
+  memcpy(fiber.b, &right, sizeof right);
+  fiber.c = sums, fiber.instruction = instruction;
+  suspend(State::kAtWarp);
 }
 
 void run_block(int n_threads) {
@@ -199,17 +214,21 @@ uint4 load_matrices(const uint4* row, int n_matrices) {
   Fiber& fiber = current();
   if (row < shared || row >= shared + shared_vectors)
     fault = "a matrix lies outside shared memory", row = shared;
-  fiber.row = row, fiber.n_matrices = n_matrices;
-  suspend(State::kAtLoad);
+  fiber.row = row, fiber.n_matrices = n_matrices, fiber.instruction = load;
+  suspend(State::kAtWarp);
   return {fiber.a[0], fiber.a[1], fiber.a[2], fiber.a[3]};
 }
 
 void mma_and_popc(u32 (&counts)[4], uint4 left, uint2 right) {
-  Fiber& fiber = current();
-  memcpy(fiber.a, &left, sizeof left);
-  memcpy(fiber.b, &right, sizeof right);
-  fiber.c = counts;
-  suspend(State::kAtMultiply);
+  join_product(multiply<shared_bits, 2>, counts, left, right);
+}
+
+void mma_bytes(u32 (&sums)[4], uint4 left, uint2 right) { join_product(multiply<dot_bytes, 2>, sums, left, right); }
+
+void mma_bytes(u32& first, u32& second, u32 left, u32 right) {
+  u32 sums[2] = {first, second};
+  join_product(multiply<dot_bytes, 1>, sums, {left}, {right});
+  first = sums[0], second = sums[1];
 }
 
 float reciprocal(float x) { return inexact(1.0 / x, 1.0 / x, x); }

@@ -22,6 +22,8 @@ void end_copy_group();
 void finish_copies(int n_unfinished);
 uint4 load_matrices(const uint4* row, int n_matrices);
 void mma_and_popc(u32 (&counts)[4], uint4 left, uint2 right);
+void mma_bytes(u32 (&sums)[4], uint4 left, uint2 right);
+void mma_bytes(u32& first, u32& second, u32 left, u32 right);
 float reciprocal(float x);
 float root(float x);
 float reciprocal_root(float x);

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, written by one run at a time."""
 
+import errno
 import glob
 import os
 from collections.abc import Iterator
@@ -34,7 +35,18 @@ def exclusively(name: Path, targets: list[Path]) -> Iterator[None]:
     try:
         lock = filelock.FileLock(file, timeout=0).acquire()
     except filelock.Timeout:
-        raise InputError(f"Another run is writing {name}. Wait for it, or choose another --out.") from None
+        raise InputError(
+            f"Another run is writing {name}. Wait for it, or choose another --out. If there is no such run, "
+            f"delete {file}: a file system without locks keeps it after a run is killed."
+        ) from None
+    except (OSError, NotImplementedError) as error:
+        if isinstance(error, OSError) and error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP):
+            raise
+        raise InputError(
+            f"The file system of {name} has no locks, which keep two runs from writing the same files. Choose an "
+            "--out on another, such as the node's own disk, or ask for it to be mounted with locks "
+            "(`flock` on Lustre, `lock` on NFS)."
+        ) from None
     with lock:
         try:
             for target in targets:

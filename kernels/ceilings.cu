@@ -32,7 +32,8 @@ extern "C" __global__ void __launch_bounds__(256) ceilings(const Arguments a) {
     for (int round = 0; round < a.n_repeats * kRounds; ++round) {
       const LeftFragment left = load_left(rows, kGroupVectors, threadIdx.x % 32, round % kRounds);
 #pragma unroll
-      for (int chain = 0; chain < kChains; ++chain) multiply(counts[chain], left, right[chain]);
+      for (int product = 0; product < kChains * kShifts; ++product)
+        multiply(counts[product % kChains], left, right[product % kChains], product / kChains);
     }
 #pragma unroll
     for (int place = 0; place < 4 * kChains; ++place) sum += counts[place / 4][place % 4];

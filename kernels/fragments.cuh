@@ -6,6 +6,10 @@
 
 #include "ptx.cuh"
 
+// Ampere, Ada and Hopper multiply bits. Turing and Blackwell multiply only bytes, and older GPUs neither.
+#define TENSOR_CORES (ARCHITECTURE >= 75)
+#define BIT_PRODUCTS (ARCHITECTURE >= 80 && ARCHITECTURE < 100)
+
 // A row's step is two vectors, and rows come in groups of 8.
 constexpr int kRowVectors = 2, kGroupVectors = 16;
 
@@ -15,7 +19,10 @@ INLINE u32 swizzled(u32 vector) { return vector ^ (vector >> 3 & 1); }
 
 #if TENSOR_CORES
 
-constexpr int kRounds = 1;
+#include "bytes.cuh"
+
+// A step has kRounds loads of fragments, and each of those serves kShifts products.
+constexpr int kRounds = 1, kShifts = BIT_PRODUCTS ? 1 : 8;
 
 using LeftFragment = uint4;
 using RightFragment = uint2;
@@ -29,14 +36,20 @@ INLINE RightFragment load_right(const uint4* group, u32 lane, int) {
   return load_two_matrices(group + swizzled(lane % 8 * kRowVectors + lane / 8 % 2));
 }
 
-INLINE void multiply(u32 (&counts)[4], LeftFragment left, RightFragment right) {
+// A product of bytes takes one bit from each byte of the fragments.
+INLINE void multiply(u32 (&counts)[4], LeftFragment left, RightFragment right, [[maybe_unused]] int shift) {
+#if BIT_PRODUCTS
   mma_and_popc(counts, left, right);
+#else
+  const auto bytes = [&](u32 bits) { return bits >> shift & kLowBits; };
+  multiply_bytes(counts, {bytes(left.x), bytes(left.y), bytes(left.z), bytes(left.w)}, {bytes(right.x), bytes(right.y)});
+#endif
 }
 
 #else
 
 // Each lane reads its own four rows, a quarter in each round.
-constexpr int kRounds = 4;
+constexpr int kRounds = 4, kShifts = 1;
 
 struct LeftFragment {
   uint2 first, second;
@@ -57,7 +70,7 @@ INLINE RightFragment load_right(const uint4* group, u32 lane, int round) {
 
 INLINE u32 shared_bits(uint2 a, uint2 b) { return __popc(a.x & b.x) + __popc(a.y & b.y); }
 
-INLINE void multiply(u32 (&counts)[4], LeftFragment left, RightFragment right) {
+INLINE void multiply(u32 (&counts)[4], LeftFragment left, RightFragment right, int) {
   counts[0] += shared_bits(left.first, right.first);
   counts[1] += shared_bits(left.first, right.second);
   counts[2] += shared_bits(left.second, right.first);

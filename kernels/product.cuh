@@ -113,6 +113,13 @@ class Product {
     end_copy_group();
   }
 
+  static INLINE void multiply_planes(Counts* counts, int rows, const LeftFragment* partners, RightFragment items,
+                                     int shift) {
+#pragma unroll
+    for (int plane = 0; plane < kLeftPlanes; ++plane)
+      multiply(counts[rows % kRightPlanes][plane][rows / kRightPlanes], partners[plane], items, shift);
+  }
+
   INLINE void step(Counts* counts) {
     wait_for_copies<kStages - 2>();
     // Past this barrier every thread's copy to this stage has landed, and nobody reads the previous stage.
@@ -126,13 +133,17 @@ class Product {
 #pragma unroll
       for (int plane = 0; plane < kLeftPlanes; ++plane)
         partners[plane] = load_left(left + plane * kGroupVectors, kLeftPlanes * kGroupVectors, lane(), round);
+      RightFragment items[kGroups * kRightPlanes];
 #pragma unroll
       for (int rows = 0; rows < kGroups * kRightPlanes; ++rows) {
-        const RightFragment items = load_right(right + rows * kGroupVectors, lane(), round);
-#pragma unroll
-        for (int plane = 0; plane < kLeftPlanes; ++plane)
-          multiply(counts[rows % kRightPlanes][plane][rows / kRightPlanes], partners[plane], items);
+        items[rows] = load_right(right + rows * kGroupVectors, lane(), round);
+        multiply_planes(counts, rows, partners, items[rows], 0);
       }
+#pragma unroll 1
+      for (int shift = 1; shift < kShifts; ++shift)
+#pragma unroll
+        for (int rows = 0; rows < kGroups * kRightPlanes; ++rows)
+          multiply_planes(counts, rows, partners, items[rows], shift);
     }
     fetch((stage_ + kStages - 1) % kStages);
     stage_ = (stage_ + 1) % kStages;

@@ -43,7 +43,7 @@ INLINE uint4* shared_memory() {
   return vectors;
 }
 
-#if TENSOR_CORES
+#if ARCHITECTURE >= 75
 
 // A matrix is 8 rows of 16 bytes. Lane 8m + r names row r of matrix m, and lane 4r + w receives word w of
 // row r, from each matrix.
@@ -63,6 +63,25 @@ INLINE uint2 load_two_matrices(const uint4* row) {
                : "r"(u32(__cvta_generic_to_shared(row)))
                : "memory");
   return words;
+}
+
+// sums += left row . right row, for 8 x 8 rows of 16 bytes spread over a warp. Only the right bytes are signed.
+INLINE void mma_bytes(u32& first, u32& second, u32 left, u32 right) {
+  asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.u8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
+               : "+r"(first), "+r"(second)
+               : "r"(left), "r"(right));
+}
+
+#endif
+#if ARCHITECTURE >= 80
+
+// The same, for 16 x 8 rows of 32 bytes.
+INLINE void mma_bytes(u32 (&sums)[4], uint4 left, uint2 right) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+      : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(right.x), "r"(right.y));
 }
 
 // counts += popcount(left row AND right row), for 16 x 8 rows of 256 bits spread over a warp.

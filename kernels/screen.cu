@@ -93,14 +93,14 @@ struct Entry {
 };
 
 // As many groups as leave a thread's registers room for everything else. The limits are where the compiler
-// begins to spill, so check a change with `python -m benchmarks.gpu compile`. It begins sooner before Hopper,
+// begins to spill, so check a change with `python -m benchmarks.gpu compile`. It begins sooner on all but Hopper,
 // and for the bounds that keep more terms for each cell size. Without tensor cores, width gains nothing.
 #if !TENSOR_CORES
 constexpr int kWordsFor8 = 0, kWordsFor4 = 4, kWordsFor2 = 9;
-#elif __CUDA_ARCH__ == 800
+#elif ARCHITECTURE == 80 || !BIT_PRODUCTS
 constexpr bool kLogarithms = BOUND >= 3;
 constexpr int kWordsFor8 = 0, kWordsFor4 = 9 - kLogarithms, kWordsFor2 = kLogarithms && kFolds ? 0 : 19;
-#elif __CUDA_ARCH__ > 800 && __CUDA_ARCH__ < 900
+#elif ARCHITECTURE < 90
 constexpr int kWordsFor8 = 4, kWordsFor4 = 8 + kByResample, kWordsFor2 = 20;
 #else
 constexpr int kWordsFor8 = 4, kWordsFor4 = 9, kWordsFor2 = 20;
@@ -109,7 +109,7 @@ constexpr int kRunningWords = (kPrefixed ? sizeof(Bound) / 4 + 2 * kMissing : 0)
 constexpr int kTermWords = kByResample && !kFolds && BOUND >= 2 ? 3 : 0;
 constexpr int kEntryWords = (1 + kSubtracts) * kQuantities * kPlanes * kPlanes + kRunningWords + kTermWords;
 // A WIDE tile of 96 anchors may end 64 past the right operand, for which the host leaves room.
-constexpr int kGroups = WIDE && TENSOR_CORES        ? 6
+constexpr int kGroups = WIDE && BIT_PRODUCTS        ? 6
                         : kEntryWords <= kWordsFor8 ? 8
                         : kEntryWords <= kWordsFor4 ? 4
                         : kEntryWords <= kWordsFor2 ? 2

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
-from gpumdr.errors import BackendError, NoDriverError
+from gpumdr.errors import BackendError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
     from gpumdr.study.genotypes import Genotypes
 
 NAMES = ("cuda", "cpu", "numpy")
-"""In the order in which `auto` tries them."""
+"""The quickest on a long job first."""
+
+Given = TypeVar("Given")
 
 _log = logging.getLogger("gpumdr")
 
@@ -23,16 +26,29 @@ _log = logging.getLogger("gpumdr")
 def open_backends(
     name: str, devices: tuple[int, ...], genotypes: Genotypes, scan_order: NDArray[np.int32]
 ) -> list[Backend]:
-    """One backend for each GPU, or one for the host. Only `auto` falls back, and not when GPUs are named."""
-    *preferred, last = ("cuda",) if devices else NAMES if name == "auto" else (name,)
-    for candidate in preferred:
+    """One backend for each GPU, or one for the host. Here `auto` is the host's best: GPUs are weighed per job."""
+    if devices or name != "auto":
+        return _open("cuda" if devices else name, devices, genotypes, scan_order)
+    try:
+        return _open("cpu", devices, genotypes, scan_order)
+    except BackendError as error:
+        _log.warning("Not using the cpu backend. %s", error)
+    return _open("numpy", devices, genotypes, scan_order)
+
+
+def on_each_gpu(prepare: Callable[[Given], Backend], gpus: Iterable[Given]) -> list[Backend]:
+    """Carry on without the GPUs for which it fails, as long as one is left."""
+    backends, errors = [], []
+    for gpu in gpus:
         try:
-            return _open(candidate, devices, genotypes, scan_order)
-        except NoDriverError:
-            pass  # a machine without an NVIDIA GPU, where there is nothing to put right
+            backends.append(prepare(gpu))
         except BackendError as error:
-            _log.info("Not using the %s backend. %s", candidate, error)
-    return _open(last, devices, genotypes, scan_order)
+            errors.append(error)
+    if not backends:
+        raise errors[0]
+    for failure in errors:
+        _log.warning("Carrying on without one GPU. %s", failure)
+    return backends
 
 
 def _open(name: str, devices: tuple[int, ...], genotypes: Genotypes, scan_order: NDArray[np.int32]) -> list[Backend]:
@@ -42,7 +58,9 @@ def _open(name: str, devices: tuple[int, ...], genotypes: Genotypes, scan_order:
         usable = [device.index for device in cuda.probe()]
         if absent := [index for index in devices if index not in usable]:
             raise BackendError(f"--devices names GPU {absent[0]}, but the usable GPUs are {usable}.")
-        return [cuda.CudaBackend(genotypes, scan_order, index) for index in devices or usable]
+        if devices:
+            return [cuda.CudaBackend(genotypes, scan_order, index) for index in devices]
+        return on_each_gpu(lambda index: cuda.CudaBackend(genotypes, scan_order, index), usable)
     if name == "cpu":
         from numba.core.errors import NumbaError
 

@@ -30,5 +30,6 @@ def doctor() -> None:
     for extra, (module, use) in _EXTRAS.items():
         missing = f'not installed. In the gpumdr folder, run: pip install ".[{extra}]"'
         lines.append(f"{use}: {'installed.' if find_spec(module) else missing}")
-    lines.append(f"--backend auto uses {working[0]}.")
+    small_scans = f", or {working[1]} for a scan of a few seconds" if working[0] == "cuda" else ""
+    lines.append(f"--backend auto uses {working[0]}{small_scans}.")
     stdout.print("\n".join(lines), soft_wrap=True)

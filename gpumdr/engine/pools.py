@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from threadpoolctl import threadpool_limits
 
-from gpumdr.backends import open_backends
+from gpumdr.backends import on_each_gpu, open_backends
+from gpumdr.backends.protocol import Backend
 from gpumdr.engine.job import Job
 from gpumdr.engine.worker import Capacity, Worker
+from gpumdr.errors import BackendError, NoDriverError
+from gpumdr.resources import available_cores
 from gpumdr.words import counted
 
-_THREADS_PER_GPU = 4
-"""One keeps the card busy while the others score. More would only compete for the interpreter."""
+if TYPE_CHECKING:
+    from gpumdr.backends.cuda import CudaBackend
+
+GPU_START_SECONDS = 5.0
+"""An allowance for importing CuPy, opening a GPU, and compiling and checking its kernels."""
+
+_log = logging.getLogger("gpumdr")
 
 
 class Pending(Protocol):
@@ -35,7 +45,36 @@ class Pool(NamedTuple):
 
 
 def open_worker(job: Job) -> Worker:
-    return Worker(job, open_backends(job.hardware.backend, job.hardware.devices, job.genotypes, job.scan_order))
+    name, devices, study = job.hardware.backend, job.hardware.devices, (job.genotypes, job.scan_order)
+    if name != "auto" or devices:
+        return Worker(job, open_backends(name, devices, *study))
+    on_host = Worker(job, open_backends("auto", (), *study))
+    if _seconds_to_save(on_host) > GPU_START_SECONDS:
+        try:
+            return Worker(job, on_each_gpu(partial(_checked, job), open_backends("cuda", (), *study)))
+        except NoDriverError:
+            pass  # a machine without an NVIDIA GPU, where there is nothing to put right
+        except BackendError as error:
+            _log.warning("Not using the cuda backend. %s", error)
+    return on_host
+
+
+def _seconds_to_save(on_host: Worker) -> float:
+    """About how long the host would spend on the counting that a GPU can take over."""
+    job, statistic = on_host.job, on_host.job.statistic
+    # A GPU screens, or it tabulates for a search, unless the trait has values.
+    orders = [k for k in job.orders if (statistic.screen(k) if job.exhaustive else statistic.coding.values is None)]
+    entries_in_a_tenth = on_host.capacity().tile_entries
+    seconds = sum(job.n_to_score(order) / entries_in_a_tenth[order] for order in orders) / 10
+    return seconds * (1 + job.n_scanned_permutations) / job.shard[1] / (job.hardware.threads or available_cores())
+
+
+def _checked(job: Job, backend: Backend) -> Backend:
+    """A kernel that is wrong must show it now, while another backend can still take the job."""
+    for order in job.orders:
+        screen = job.statistic.screen(order) if job.exhaustive else None
+        cast("CudaBackend", backend).check_kernels(screen, job.statistic.coding, order, job.n_scanned_permutations)
+    return backend
 
 
 @contextmanager
@@ -43,7 +82,7 @@ def local_pool(worker: Worker, n_threads: int) -> Iterator[Pool]:
     backend, hardware = worker.backends[0], ""
     if backend.name == "cuda":
         n_gpus = len(worker.backends)
-        n_threads = max(n_gpus, min(n_threads, _THREADS_PER_GPU * n_gpus))
+        n_threads = max(n_gpus, n_threads)
         hardware = f"{counted(n_gpus, 'GPU')} and "
     with ExitStack() as stack:
         if backend.name == "numpy":

@@ -1,27 +1,28 @@
 """NVRTC builds the kernels for real GPUs, with everything in registers."""
 
+import sys
 from itertools import cycle
 
 import pytest
 
-from cuda_tools.nvrtc import SMALL_KERNELS, TARGETS, compile_kernel, library
-from gpumdr.backends.cuda.sources import Kernel
+from cuda_tools.nvrtc import ARCHITECTURES, SMALL_KERNELS, spills
+from gpumdr.backends.cuda import nvrtc
 from tests.cuda.variants import SOME_VARIANTS, TUNED
 
-pytestmark = pytest.mark.skipif(library() is None, reason="NVRTC's pip package is not installed")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC's wheels are for Linux")
 
+KERNELS = [*(variant.kernel for variant in SOME_VARIANTS), *SMALL_KERNELS]
 BUILDS = {
-    *((variant.kernel, "90a") for variant in TUNED),
-    *((variant.kernel, target) for variant in TUNED if variant.wide for target in TARGETS),
-    *zip((variant.kernel for variant in SOME_VARIANTS), cycle(TARGETS)),
-    *((kernel, target) for kernel in SMALL_KERNELS for target in TARGETS),
+    *((variant.kernel, 90, 12) for variant in TUNED),
+    # Five architectures and two compilers, so that each meets each.
+    *zip(KERNELS, cycle(ARCHITECTURES), cycle(nvrtc.MAJOR_VERSIONS)),
 }
 
 
-@pytest.mark.parametrize(("kernel", "target"), sorted(BUILDS), ids=str)
-def test_kernels_compile_without_spills_or_warnings(kernel: Kernel, target):
-    compiled = compile_kernel(kernel, target)
-    assert compiled.local_bytes == 0
+@pytest.mark.parametrize(("kernel", "architecture", "major"), sorted(BUILDS), ids=str)
+def test_kernels_compile_without_spills_or_warnings(kernel, architecture, major):
+    compiled = nvrtc.installed(major).compile(kernel, architecture)
+    assert not spills(compiled)
     assert "warning" not in compiled.log
     if kernel.name in ("screen", "margins"):
-        assert ("b1.b1.s32.and.popc" in compiled.ptx) == ("cp.async" in compiled.ptx) == (target != "75")
+        assert ("b1.b1.s32.and.popc" in compiled.ptx) == (80 <= architecture <= 90) != ("u8.s8.s32" in compiled.ptx)

@@ -9,7 +9,7 @@ import pytest
 import gpumdr
 from cuda_tools.emulator import EmulatedGpu
 from gpumdr.backends.cuda import CudaBackend, by_anchor, probe
-from gpumdr.backends.cuda.backend import open_gpu
+from gpumdr.backends.cuda.devices import open_gpu
 from gpumdr.backends.cuda.runner import Runner
 from gpumdr.backends.cuda.selfcheck import check_screen, check_tabulate
 from gpumdr.backends.cuda.sources import Kernel
@@ -65,11 +65,20 @@ def test_variants_agree_with_numpy(gpu, variant):
 
 
 @pytest.mark.parametrize(
-    "variant", [Variant(True, Bound.PEARSON), Variant(False, Bound.PEARSON), Variant(False, Bound.K2, missing=True)]
+    ("architecture", "variant"),
+    [
+        (70, Variant(True, Bound.PEARSON)),
+        (70, Variant(False, Bound.K2, missing=True)),
+        (75, Variant(False, Bound.PEARSON)),
+        (80, Variant(True, Bound.PEARSON)),
+        (80, Variant(False, Bound.DEVIANCE, missing=True, folds=True)),
+        (89, Variant(False, Bound.PEARSON, prefixed=True)),
+        (120, Variant(True, Bound.PEARSON, missing=True)),
+    ],
 )
-def test_older_gpus_count_the_same(gpu, variant):
-    gpu.tensor_cores = False
-    check_screen(gpu, variant)
+def test_other_architectures_count_the_same(architecture, variant):
+    """They differ in their products and in the widths of their tiles."""
+    check_screen(EmulatedGpu(architecture), variant)
 
 
 @pytest.mark.parametrize("name", ["pearson", "t-levels", "accuracy"])
@@ -208,7 +217,6 @@ def test_only_large_batches_without_values_are_tabulated_on_the_gpu(name, n_entr
     genotypes, scan_order, traits = prepare(name, 30, 1500, 3, 0.02)
     entries = rng.integers(0, 30, (n_entries, 3), np.int32), rng.integers(0, 3, n_entries, np.int32)
     backend = CudaBackend(genotypes, scan_order, gpu)
-    survivors(backend, name, traits, Tile((), range(1), range(3), range(1)))  # finished, so not in the way
     found = backend.tabulate(traits, *entries)
     np.testing.assert_array_equal(found.counts, recount(genotypes, traits, *entries).counts)
     assert (Kernel.of("tabulate", order=3) in gpu.launched) == on_gpu

@@ -10,16 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.backends.cuda import stored_pairs
-from gpumdr.backends.cuda.devices import probe
+from gpumdr.backends.cuda.devices import open_gpu
 from gpumdr.backends.cuda.gpu import Gpu
 from gpumdr.backends.cuda.runner import Runner
 from gpumdr.backends.cuda.selfcheck import check_screen, check_tabulate
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.backends.digit_planes import DigitPlaneBackend, DigitPlanes
 from gpumdr.backends.protocol import NO_SNP, Survivors, Tile
-from gpumdr.errors import BackendError
 from gpumdr.study.genotypes import Genotypes
-from gpumdr.tables.coding import Tables
+from gpumdr.tables.coding import Coding, Tables
 from gpumdr.tables.screens import Screen
 
 LARGE_BATCH = 2**20
@@ -61,18 +60,20 @@ class CudaBackend(DigitPlaneBackend):
         self._check_once(check_tabulate, order)
         return self._runner.tabulate(traits, combinations, resamples)
 
+    def check_kernels(self, screen: Screen | None, coding: Coding, order: int, n_permutations: int) -> None:
+        """Check now what a scan of this order would check on first use. Without a screen, it only tabulates."""
+        if screen is None:
+            self._check_once(check_tabulate, order)
+            return
+        for by_resample in {order == 1, order == 1 or n_permutations >= self.many_resamples}:
+            variant = Variant.choose(screen, coding, by_resample, self._runner.workspace.missing, order > 2)
+            self._check_once(check_screen, variant)
+            if variant.can_subtract and self.genotypes.n_samples >= stored_pairs.FEWEST_SAMPLES:
+                self._check_once(check_screen, variant._replace(subtracts=True))
+
     def _check_once(self, check: Callable[[Gpu, Any], None], kernel: Variant | int) -> None:
         gpu = self._runner.gpu
         with self._checking:
             if (gpu.name, kernel) not in _checked:
                 check(gpu, kernel)
                 _checked.add((gpu.name, kernel))
-
-
-def open_gpu(index: int) -> Gpu:
-    usable = [device.index for device in probe()]
-    if index not in usable:
-        raise BackendError(f"There is no usable GPU {index}. Choose --devices from {usable}.")
-    from gpumdr.backends.cuda.cupy_gpu import CupyGpu
-
-    return CupyGpu(index)

@@ -14,7 +14,7 @@ from gpumdr.backends.cuda.workspace import STEP_BYTES, SampleSteps, Window
 _LONGEST_SPAN = 2**15
 _LONGEST_STRIP = 512
 _WIDE_STRIP = 192
-"""Whole tiles of a wide variant, with or without tensor cores."""
+"""Whole tiles of a wide variant, on any GPU."""
 _ENOUGH_BLOCKS = 2048
 """Several for each multiprocessor, so that few stand idle at the end of a launch."""
 

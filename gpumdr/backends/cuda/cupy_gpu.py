@@ -8,34 +8,37 @@ from typing import Any
 
 import cupy
 import numpy as np
-from cupy.cuda import compiler, driver, nvrtc, runtime
+from cupy.cuda import driver, runtime
 from numpy.typing import DTypeLike, NDArray
 
 from gpumdr.backends.cuda.gpu import Buffer, Device, Gpu
-from gpumdr.backends.cuda.sources import NVRTC_OPTIONS, Kernel
+from gpumdr.backends.cuda.nvrtc import Nvrtc
+from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.errors import BackendError
 
 _OUT_OF_MEMORY = 2
 _NO_DEVICE = 100
 """The runtime and the driver give these two statuses the same numbers."""
+_DRIVER_TOO_OLD = 35
+_BAD_CODE = range(200, 305)
+"""The driver's statuses for a module that it cannot read or run."""
+
+_LEAST_MEMORY = 2**28
+_MOST_PINNED = 2**22
+"""A larger upload waits for the queue instead, since CuPy keeps pinned memory for good, in powers of two."""
 
 _RESUME = "The same command then resumes from its checkpoint."
 
 
-def usable_devices(driver_major: int, install: str) -> list[Device]:
+def visible_devices(install: str) -> list[Device]:
     """`install` is the command that installs the CuPy that suits the driver."""
-    try:
-        (major, minor), targets = nvrtc.getVersion(), nvrtc.getSupportedArchs()
-    except (RuntimeError, OSError) as error:
-        raise BackendError(f"NVRTC, the kernel compiler, does not load ({error}). Run {install}.") from error
-    if major > driver_major:
-        raise BackendError(
-            f"CuPy uses CUDA {major}.{minor}, but the NVIDIA driver supports only CUDA {driver_major}. "
-            f"Update the driver, or uninstall CuPy and run {install}."
-        )
     try:
         gpus = [runtime.getDeviceProperties(index) for index in range(runtime.getDeviceCount())]
     except runtime.CUDARuntimeError as error:
+        if error.status == _DRIVER_TOO_OLD:
+            raise BackendError(
+                f"This CuPy needs a newer NVIDIA driver. Update the driver, or uninstall CuPy and run {install}."
+            ) from error
         if error.status != _NO_DEVICE:
             raise BackendError(
                 f"The NVIDIA driver does not start ({error}). Check that nvidia-smi works; "
@@ -46,34 +49,25 @@ def usable_devices(driver_major: int, install: str) -> list[Device]:
         raise BackendError(
             "The NVIDIA driver sees no GPU. Ask the batch system for one, and check CUDA_VISIBLE_DEVICES."
         )
-    devices = [
-        Device(index, gpu["name"].decode(), gpu["totalGlobalMem"])
-        for index, gpu in enumerate(gpus)
-        if 10 * gpu["major"] + gpu["minor"] in targets
-    ]
-    if not devices:
-        gpu = gpus[0]
-        extra = "cuda12" if 10 * gpu["major"] + gpu["minor"] < min(targets) else "cuda13"
-        raise BackendError(
-            f"NVRTC {major}.{minor} cannot compile for the {gpu['name'].decode()} (compute capability "
-            f"{gpu['major']}.{gpu['minor']}). Uninstall CuPy, and run `pip install --upgrade '.[{extra}]'` "
-            "in gpumdr's folder."
-        )
-    return devices
+    return [Device(index, gpu["name"].decode(), 10 * gpu["major"] + gpu["minor"]) for index, gpu in enumerate(gpus)]
 
 
 class CupyGpu(Gpu):
     """The queue is the device's default stream, which is also what makes the memory pool's reuse safe."""
 
-    def __init__(self, index: int) -> None:
-        self.name = f"GPU {index}"
-        self._device = cupy.cuda.Device(index)
+    def __init__(self, device: Device, compiler: Nvrtc) -> None:
+        self.name, self.architecture = f"GPU {device.index}", device.architecture
+        self._device, self._compiler = cupy.cuda.Device(device.index), compiler
         self._kernels: dict[Kernel, cupy.RawKernel] = {}
         with self.working():
             # An earlier scan in this process leaves its blocks in the pool, where they do not count as free.
             cupy.get_default_memory_pool().free_all_blocks()
             self.memory = self._device.mem_info[0]
-            self.tensor_cores = int(self._device.compute_capability) >= 80
+            if self.memory < _LEAST_MEMORY:
+                raise BackendError(
+                    f"{self.name} has only {self.memory // 2**20} MiB free. Stop the other programs that nvidia-smi "
+                    "lists on it, or choose another with --devices."
+                )
             self._downloads = cupy.cuda.Stream(non_blocking=True)
             # If kernels cannot be built here, this is the time to fail: `--backend auto` can still fall back.
             self._compiled(Kernel("transpose"))
@@ -106,8 +100,13 @@ class CupyGpu(Gpu):
         return Buffer(array.data.ptr, size, np.dtype(dtype), array)
 
     def upload(self, array: NDArray) -> Buffer:
-        # CuPy copies the bytes to pinned memory at once, and from there to the GPU in the queue's order.
-        copy = cupy.array(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        if data.nbytes <= _MOST_PINNED:
+            # CuPy copies the bytes to pinned memory at once, and from there to the GPU in the queue's order.
+            copy = cupy.array(data)
+        else:
+            copy = cupy.empty(data.nbytes, np.uint8)
+            copy.set(data)
         return Buffer(copy.data.ptr, array.size, array.dtype, copy)
 
     def mark(self) -> Any:
@@ -129,18 +128,15 @@ class CupyGpu(Gpu):
     def _compiled(self, kernel: Kernel) -> cupy.RawKernel:
         if kernel in self._kernels:
             return self._kernels[kernel]
-        compiled = cupy.RawKernel(kernel.source(self.tensor_cores), kernel.name, NVRTC_OPTIONS)
+        file = self._compiler.cubin_file(kernel, self.architecture)
         try:
-            compiled.compile()
-        except OSError as error:
+            compiled = cupy.RawModule(path=str(file)).get_function(kernel.name)
+        except driver.CUDADriverError as error:
+            if error.status not in _BAD_CODE:
+                raise
             raise BackendError(
-                f"CuPy cannot write its kernel cache ({error}). Set CUPY_CACHE_DIR to a writable folder."
-            ) from error
-        except (compiler.CompileException, RuntimeError) as error:
-            raise BackendError(
-                f"The kernel {kernel.name} does not compile or load on {self.name} ({str(error).strip()}). "
-                "NVRTC and the NVIDIA driver probably do not match: update the driver, or reinstall CuPy "
-                f"with the extra (cuda12 or cuda13) for the CUDA version that nvidia-smi shows. {_RESUME}"
+                f"{self.name} cannot load the kernel that NVRTC {self._compiler.version} made ({error}). "
+                f"Delete {file}, and if it happens again, update the driver. {_RESUME}"
             ) from error
         self._kernels[kernel] = compiled
         return compiled

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import os
 
-from gpumdr.backends.cuda.gpu import Device
+from gpumdr.backends.cuda import nvrtc
+from gpumdr.backends.cuda.gpu import Device, Gpu
 from gpumdr.errors import BackendError, NoDriverError
-from gpumdr.jit import private_cache_folder
 
 DRIVER_LIBRARY = "libcuda.so.1"
 
@@ -20,9 +19,9 @@ def probe() -> list[Device]:
             f"The NVIDIA driver supports only CUDA {major}, and the kernels need CUDA 12. "
             "Update it to version 525 or newer, or use --backend cpu."
         )
-    install = f"`pip install '.[cuda{min(major, 13)}]'` in gpumdr's folder"
+    install = _install(min(major, 13))
     try:
-        _place_kernel_cache()
+        nvrtc.place_cache()
         # Importing CuPy takes a second, which a machine without a driver should not pay.
         from gpumdr.backends.cuda import cupy_gpu
     except ImportError as error:
@@ -31,16 +30,36 @@ def probe() -> list[Device]:
         cause = str(error.__cause__ or error).strip()
         raise BackendError(f"CuPy does not load ({cause}). Uninstall it, and run {install}.") from error
     except OSError as error:
-        raise BackendError(
-            f"CuPy cannot make its kernel cache ({error}). Set CUPY_CACHE_DIR to a writable folder."
-        ) from error
-    return cupy_gpu.usable_devices(major, install)
+        raise nvrtc.unwritable_cache(error) from error
+    visible = cupy_gpu.visible_devices(install)
+    if usable := [device for device in visible if _compiler(device)]:
+        return usable
+    device = visible[0]
+    # CUDA 13 dropped the GPUs before Turing.
+    install = _install(12) if device.architecture < 75 else install
+    raise BackendError(
+        f"No kernel compiler (NVRTC) was found that suits both the driver (CUDA {major}) and the {device.name} "
+        f"(compute capability {device.architecture / 10}). Run {install}."
+    )
 
 
-def _place_kernel_cache() -> None:
-    """Importing CuPy makes its cache in the home folder, which a batch container may not be able to write."""
-    if "CUPY_CACHE_DIR" not in os.environ and not os.access(os.path.expanduser("~"), os.W_OK):
-        os.environ["CUPY_CACHE_DIR"] = os.path.join(private_cache_folder(), "cupy")
+def open_gpu(index: int) -> Gpu:
+    usable = {device.index: device for device in probe()}
+    if index not in usable or not (compiler := _compiler(usable[index])):
+        raise BackendError(f"There is no usable GPU {index}. Choose --devices from {list(usable)}.")
+    from gpumdr.backends.cuda.cupy_gpu import CupyGpu
+
+    return CupyGpu(usable[index], compiler)
+
+
+def _install(major: int) -> str:
+    return f"`pip install --upgrade '.[cuda{major}]'` in gpumdr's folder"
+
+
+def _compiler(device: Device) -> nvrtc.Nvrtc | None:
+    """A driver loads the code of its own major version of CUDA, and of older ones."""
+    suitable = (nvrtc.installed(major) for major in nvrtc.MAJOR_VERSIONS if major <= _driver_version() // 1000)
+    return next((compiler for compiler in suitable if compiler and device.architecture in compiler.architectures), None)
 
 
 def _driver_version() -> int:

@@ -35,12 +35,12 @@ class Buffer(NamedTuple):
 class Device(NamedTuple):
     index: int  # type: ignore[assignment]
     name: str
-    memory: int
-    """In bytes."""
+    architecture: int
+    """Its compute capability without the point: 90 for an H100."""
 
 
 class Gpu(ABC):
-    """Uploads and launches join one queue and return at once.
+    """Uploads and launches join one queue. All but large uploads return at once.
 
     A buffer may be dropped while queued work still needs it, since its next use comes later in the queue.
     """
@@ -48,7 +48,7 @@ class Gpu(ABC):
     name: str
     memory: int
     """The bytes that were free at the start."""
-    tensor_cores: bool
+    architecture: int
 
     @abstractmethod
     def working(self) -> AbstractContextManager[None]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import count
 from threading import Lock
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ class Runner:
         self._queueing = Lock()
         self._keys: WeakKeyDictionary[DigitPlanes, int] = WeakKeyDictionary()
         self._new_keys = count()
-        self._running: WeakSet[TileLaunches] = WeakSet()
+        self._has_screened = False
 
     def _key(self, traits: DigitPlanes) -> int:
         return self._keys.setdefault(traits, next(self._new_keys))
@@ -52,13 +52,13 @@ class Runner:
                     launches, np.asarray(thresholds, np.float32)
                 )
                 mark = self.gpu.mark()
-                self._running.add(launches)
+                self._has_screened = True
             return launches.survivors(mark)
 
     def can_tabulate(self, traits: DigitPlanes) -> bool:
-        """Whether whole rows fit on the GPU, and the caller would not wait behind other threads' tiles."""
+        """It takes every SNP's row on the GPU, which pays for a search but not for a screen's few survivors."""
         needed = self.workspace.genotypes.planes.nbytes + traits.planes.nbytes
-        return needed <= self.gpu.memory // 4 and not self._running
+        return needed <= self.gpu.memory // 4 and not self._has_screened
 
     def tabulate(self, traits: DigitPlanes, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:
         gpu, coding, (n_entries, order) = self.gpu, traits.coding, combinations.shape

@@ -13,8 +13,6 @@ _PACKAGE = Path(__file__).parents[2]
 # A wheel holds the kernels inside the package, and an editable install leaves them beside it.
 FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 
-NVRTC_OPTIONS = ("--std=c++17",)
-
 SCALARS = {"int": np.dtype(np.int32), "u32": np.dtype(np.uint32), "float": np.dtype(np.float32)}
 _INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 _FIELD = re.compile(r"^  (?:const )?(\w+)(\*?) (\w+);", re.MULTILINE)
@@ -30,9 +28,9 @@ class Kernel(NamedTuple):
     def of(cls, name: str, **macros: int) -> Kernel:
         return cls(name, tuple((macro.upper(), int(value)) for macro, value in macros.items()))
 
-    def source(self, tensor_cores: bool) -> str:
-        """One text with the headers in it, because CuPy's cache does not notice a change in a header."""
-        macros = (("TENSOR_CORES", int(tensor_cores)), *self.macros)
+    def source(self, architecture: int) -> str:
+        """One text with the headers in it, so that a cache notices a change in any of them."""
+        macros = (("ARCHITECTURE", architecture), *self.macros)
         return "".join(f"#define {macro} {value}\n" for macro, value in macros) + read(f"{self.name}.cu")
 
     def __str__(self) -> str:

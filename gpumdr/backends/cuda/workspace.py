@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpumdr.backends.cuda.cache import ScanCache
 from gpumdr.backends.cuda.gpu import Buffer, Gpu
 from gpumdr.backends.cuda.samples import BLOCK, STEP, SampleLists, Words, padded, rare_planes
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.study.genotypes import Genotypes
 
-Value = TypeVar("Value")
-
 STEP_BYTES = STEP // 8
 _LARGEST_PIECE = 2**28
-_MOST_CACHED = 4096
 
 
 class SampleSteps(NamedTuple):
@@ -66,19 +63,7 @@ class Workspace:
         self.n_planes = 2 + self.missing
         self.piece = min(_LARGEST_PIECE, gpu.memory // 32)
         """The most bytes in one buffer, unless a single block needs more. About ten are in use at a time."""
-        self._cache: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-        self._cached_bytes = 0
-
-    def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        if key in self._cache:
-            self._cache.move_to_end(key)
-            return self._cache[key][0]
-        value = make()
-        self._cache[key] = value, _nbytes(value)
-        self._cached_bytes += _nbytes(value)
-        while self._cached_bytes > self.gpu.memory // 2 or len(self._cache) > _MOST_CACHED:
-            self._cached_bytes -= self._cache.popitem(last=False)[1][1]
-        return value
+        self.cached = ScanCache(gpu.memory // 2).get
 
     def fitting(self, item_bytes: int, most: int) -> int:
         """How many items make a piece: a power of two, so that spans stay the same from tile to tile."""
@@ -160,9 +145,3 @@ class Workspace:
             n_rows=n_rows,
         )
         return Operand(bits, sums, n_rows)
-
-
-def _nbytes(value: Any) -> int:
-    if isinstance(value, Buffer | np.ndarray):
-        return value.nbytes
-    return sum(map(_nbytes, value)) if isinstance(value, tuple) else 0
