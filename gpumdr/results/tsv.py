@@ -25,7 +25,7 @@ def unguard(text: str) -> str:
 
 def _texts(column: pd.Series, digits: int) -> list[str]:
     """Each distinct value is formatted once, which is several times quicker than `to_csv`."""
-    codes, distinct = pd.factorize(np.asarray(column.array) if column.dtype.kind in "OT" else column.array)
+    codes, distinct = pd.factorize(np.asarray(column.array) if column.dtype.kind in "OT" else column)
     write = {"f": f"%.{digits}g".__mod__, "O": guard}.get(distinct.dtype.kind, str)
     return np.array([*map(write, distinct.tolist()), "NA"], object)[codes].tolist()
 
