@@ -31,3 +31,5 @@ class ScanOptions(
             raise InputError("--shard stores its part for `gpumdr merge`, so it needs --out.")
         if self.permutations == 0 and self.correction != "maxt":
             raise InputError(f"--correction {self.correction} needs permutations. Drop --permutations 0.")
+        if self.save_permutations and self.out is None and not self.dry_run:
+            raise InputError("--save-permutations writes a file beside the result, so it needs --out.")

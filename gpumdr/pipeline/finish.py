@@ -5,10 +5,12 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from gpumdr.analyses.correction import Rescorer
 from gpumdr.analyses.findings import Findings
+from gpumdr.atomic import replacing
 from gpumdr.backends.plain import NumpyBackend
 from gpumdr.engine.memory import plan_memory
 from gpumdr.engine.scheduler import States
@@ -32,6 +34,7 @@ def finish(plan: Plan, states: States, run: dict[str, Any]) -> ResultTables:
         "options": recorded(options),
         "exhaustive": all(found.n_tried == job.n_combinations(found.order) for found in findings),
         "permutations": job.permutations.count,
+        "shuffle": job.permutations.shuffle if job.permutations.count else None,
         "correction": options.correction,
         "notes": list(_cautions(plan, findings)),
         "pair_quantiles": pair_quantiles(rescorer),
@@ -42,6 +45,9 @@ def finish(plan: Plan, states: States, run: dict[str, Any]) -> ResultTables:
         logging.getLogger("gpumdr").info("%s", note)
     if options.out:
         try:
+            if options.save_permutations:
+                with replacing(Path(f"{options.out}.permutations.npy")) as (draft,):
+                    job.permutations.save(draft)
             files.save(result, options.out)
         except OSError as error:
             raise OSError(

@@ -34,11 +34,13 @@ class Identifier:
         if stored is None:
             return Plan.of(self._study, options)
         given = {field.name for field in options.given(ScanOptions)}
-        options = dataclasses.replace(options, **{k: v for k, v in stored.settled.items() if k not in given})
+        settled = {name: value for name, value in stored.settled.items() if name not in given}
+        coin_per_child = settled.pop("coin_per_child", False)
+        options = dataclasses.replace(options, **settled)
         saved = stored.attachments.get(_NULL_MODEL)
         if saved is None or saved.facts["fitted_to"] != self._null_inputs(options):
-            return Plan.of(self._study, options)
-        return Plan.of(self._study, options, Saved(saved.facts["model"], saved.arrays))
+            return Plan.of(self._study, options, None, coin_per_child)
+        return Plan.of(self._study, options, Saved(saved.facts["model"], saved.arrays), coin_per_child)
 
     def attachments(self, plan: Plan) -> dict[str, Saved]:
         facts, arrays = plan.null.saved()
@@ -54,12 +56,15 @@ class Identifier:
             permutations.members,
             permutations.group_ends,
             np.sort(job.scan_order[: job.n_leading]),
+            *permutations.scheme,
         )
         for row in () if permutations.given is None else permutations.given:
             digest.update(row.astype(np.int32).data)
         if options.genes:
             digest.update(options.genes.read_bytes())
         identity = {"the data": digest.hexdigest(), "--top": options.top, "--permutations": permutations.count}
+        if permutations.orbits:
+            identity["--shuffle"] = permutations.shuffle
         for field in options.given(ScanOptions):
             if field.metadata["compared"]:
                 identity[f"--{public_name(field)}"] = getattr(options, field.name)
