@@ -34,12 +34,23 @@ def available_cores(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path
     return min([cores] + [math.ceil(int(quota) / int(period)) for quota, period in quotas if quota.isdigit()])
 
 
+def _process_limits() -> Iterator[int]:
+    """What `ulimit -v` and `ulimit -d` leave. They also count address space that libraries reserve and never fill."""
+    process = psutil.Process()
+    for name, counted in (("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")):
+        if hasattr(psutil, name) and (limit := process.rlimit(getattr(psutil, name))[0]) != psutil.RLIM_INFINITY:
+            used = process.memory_info()
+            yield max(MIB, limit - max(0, getattr(used, counted) - used.rss))
+
+
 def available_memory(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
     limits = [
         *_cgroup_values("memory.max", "", root, membership),
         *_cgroup_values("memory.limit_in_bytes", "memory", root, membership),
     ]
-    return min([psutil.virtual_memory().total] + [int(limit) for (limit,) in limits if limit.isdigit()])
+    return min(
+        [psutil.virtual_memory().total, *_process_limits()] + [int(limit) for (limit,) in limits if limit.isdigit()]
+    )
 
 
 def memory_budget(mebibytes: int | None) -> int:

@@ -15,7 +15,7 @@ class ScanKeywords(TypedDict, total=False):
     alpha: float | None
     """Family-wise level of the verdict."""
     autosome_num: int | None
-    """Autosomes of the species. Default: 22."""
+    """Autosomes of the species, 22 for humans."""
     backend: Literal["auto", "cuda", "cpu", "numpy"] | None
     """What counts."""
     case: str | int | None
@@ -39,7 +39,7 @@ class ScanKeywords(TypedDict, total=False):
     devices: int | str | Iterable[int] | None
     """GPUs, as 0,1. Default: all."""
     env_name: str | int | Iterable[str | int] | None
-    """Discrete factors to combine with SNPs."""
+    """Factors or exposures to combine with SNPs."""
     evaluations: int | None
     """Combinations that a search may score."""
     event_name: str | int | None
@@ -60,10 +60,18 @@ class ScanKeywords(TypedDict, total=False):
     """Largest missing share of a SNP."""
     hwe: float | None
     """Least Hardy-Weinberg p-value (in controls)."""
+    id_name: str | int | None
+    """Column of sample ids in tables. Default: the one that matches."""
     keep: StrPath | None
     """Keep only the listed samples."""
+    keep_filtered: bool | None
+    """Scan VCF sites that fail FILTER."""
+    keep_unplaced: bool | None
+    """Scan SNPs with a negative position, as unplaced."""
     maf: float | None
     """Least minor allele frequency."""
+    marker_rows: bool | None
+    """The genotype table has a row for each marker."""
     measure: str | int | None
     """How MDR scores a model. Default: balanced-accuracy."""
     memory: int | None
@@ -74,8 +82,10 @@ class ScanKeywords(TypedDict, total=False):
     """Smallest cell that MB-MDR tests. Default: 10."""
     mind: float | None
     """Largest missing share of a sample."""
-    missing_phenotype: str | int | None
-    """Code of a missing trait. Default: -9."""
+    missing_genotype: str | int | Iterable[str | int] | None
+    """More codes of a missing call in a table."""
+    missing_phenotype: str | int | Iterable[str | int] | None
+    """Codes of a missing trait or covariate, or 'none'. Default: -9."""
     null_model: str | None
     """What is removed from the trait."""
     one: bool | None
@@ -90,7 +100,7 @@ class ScanKeywords(TypedDict, total=False):
     """0 gives statistics alone. Default: 999."""
     pheno: StrPath | ArrayLike | None
     """Trait file. Default: the input's own trait."""
-    pheno_name: str | int | None
+    pheno_name: str | int | Iterable[str | int] | None
     """Column of the trait (for survival, the time)."""
     prevalence: float | None
     """Adds MDR's prevalence-adjusted error."""
@@ -98,8 +108,12 @@ class ScanKeywords(TypedDict, total=False):
     """Thin nearby SNPs above this r²."""
     remove: StrPath | None
     """Drop the listed samples."""
+    repeats: Literal["mean"] | None
+    """Average a sample's several trait rows."""
     rule_gain: float | None
     """Share by which a rule must beat its parts. Default: 0.2."""
+    sample: StrPath | None
+    """The .sample file of a BGEN input. Default: beside it."""
     save_permutations: bool | None
     """Also write PREFIX.permutations.npy."""
     scheduler: str | int | None
@@ -132,17 +146,21 @@ class ReplicateKeywords(TypedDict, total=False):
     alpha: float | None
     """Family-wise level of the verdict."""
     autosome_num: int | None
-    """Autosomes of the species. Default: 22."""
+    """Autosomes of the species, 22 for humans."""
     case: str | int | None
     """The trait value that marks a case."""
     chr: str | int | Iterable[str | int] | None
     """Chromosomes, as 1-4,X. Default: autosomes."""
     covar: StrPath | ArrayLike | None
     """Covariate file."""
+    covar_cat: str | int | Iterable[str | int] | None
+    """Covariates that are categories, even if numbers."""
+    covar_linear: str | int | Iterable[str | int] | None
+    """Covariates that are always fitted as lines."""
     covar_name: str | int | Iterable[str | int] | None
     """Covariate columns. Default: all."""
     env_name: str | int | Iterable[str | int] | None
-    """Discrete factors to combine with SNPs."""
+    """Factors or exposures to combine with SNPs."""
     event_name: str | int | None
     """Column of the event, for a survival trait."""
     force: bool | None
@@ -151,22 +169,36 @@ class ReplicateKeywords(TypedDict, total=False):
     """Largest missing share of a SNP."""
     hwe: float | None
     """Least Hardy-Weinberg p-value (in controls)."""
+    id_name: str | int | None
+    """Column of sample ids in tables. Default: the one that matches."""
     keep: StrPath | None
     """Keep only the listed samples."""
+    keep_filtered: bool | None
+    """Scan VCF sites that fail FILTER."""
+    keep_unplaced: bool | None
+    """Scan SNPs with a negative position, as unplaced."""
     maf: float | None
     """Least minor allele frequency."""
-    missing_phenotype: str | int | None
-    """Code of a missing trait. Default: -9."""
+    marker_rows: bool | None
+    """The genotype table has a row for each marker."""
+    missing_genotype: str | int | Iterable[str | int] | None
+    """More codes of a missing call in a table."""
+    missing_phenotype: str | int | Iterable[str | int] | None
+    """Codes of a missing trait or covariate, or 'none'. Default: -9."""
     one: bool | None
     """The trait codes controls as 0 and cases as 1."""
     out: StrPath | None
     """Prefix of the output files."""
     pheno: StrPath | ArrayLike | None
     """Trait file. Default: the input's own trait."""
-    pheno_name: str | int | None
+    pheno_name: str | int | Iterable[str | int] | None
     """Column of the trait (for survival, the time)."""
     remove: StrPath | None
     """Drop the listed samples."""
+    repeats: Literal["mean"] | None
+    """Average a sample's several trait rows."""
+    sample: StrPath | None
+    """The .sample file of a BGEN input. Default: beside it."""
     strata: str | int | None
     """Compare samples within this column's groups, or 'none'. Default: relatives."""
     top: int | None

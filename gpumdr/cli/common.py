@@ -9,13 +9,21 @@ from typing import Annotated, Any
 
 import typer
 from rich.console import Console
+from rich.text import Text
 
 from gpumdr.options import parsing
 from gpumdr.options.common import PANELS
+from gpumdr.words import printable
+
+
+class _PlainConsole(Console):
+    def render_str(self, text: str, **styles: Any) -> Text:
+        return super().render_str(printable(text), **styles)
+
 
 # Without markup, a SNP named `[bold]` prints as that text.
-stdout = Console(markup=False, emoji=False, highlight=False)
-stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+stdout = _PlainConsole(markup=False, emoji=False, highlight=False)
+stderr = _PlainConsole(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 Command = Callable[..., None]
 

@@ -12,6 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from gpumdr.cli.common import stderr
+from gpumdr.words import printable
 
 if TYPE_CHECKING:
     from gpumdr.engine.scheduler import Progress
@@ -58,7 +59,7 @@ class ProgressDisplay:
             for row in top.best(size=_BEST_SHOWN)
         ]
         if self._live:
-            lines = Text("\n  ".join([status + " Best so far:", *best]))
+            lines = Text(printable("\n  ".join([status + " Best so far:", *best])))
             self._live.start()
             self._live.update(Group(ProgressBar(1, progress.done, width=60), Text(), lines), refresh=True)
         else:

@@ -11,12 +11,15 @@ from gpumdr.cli.summary import print_estimate, print_result
 from gpumdr.errors import InputError
 from gpumdr.options.scan import ScanOptions
 
-_INPUT = "A PLINK prefix; a .bed, .pgen, .vcf(.gz) or .bcf file; or a text table with a sample in each row."
+_INPUT = (
+    "A PLINK prefix; a .bed, .pgen, .bgen, .vcf(.gz) or .bcf file; or a table. "
+    "Several files with the same samples are one study."
+)
 
 
 @with_options(ScanOptions)
 def scan(
-    input: Annotated[Path, typer.Argument(help=_INPUT, metavar="INPUT", show_default=False)],
+    inputs: Annotated[list[Path], typer.Argument(help=_INPUT, metavar="INPUT...", show_default=False)],
     config: Annotated[Path | None, typer.Option(help="TOML file of these options.", metavar="PATH")] = None,
     **given: Any,
 ) -> None:
@@ -28,7 +31,7 @@ def scan(
     from gpumdr.pipeline.scan import scan
 
     with ProgressDisplay() as progress:
-        outcome = scan(input, options, progress)
+        outcome = scan(inputs if len(inputs) > 1 else inputs[0], options, progress)
     if isinstance(outcome, Estimate):
         print_estimate(outcome)
     elif isinstance(outcome, Path):

@@ -13,23 +13,46 @@ from gpumdr.options.common import (
     MemoryOption,
     StrataOption,
 )
+from gpumdr.options.null_model import CovariateKinds
 from gpumdr.options.parsing import Options, option
+
+ALL_TRAITS = "all"
+
+_column_names = parse.Parser(
+    lambda value: value if isinstance(value, str) else ",".join(parse.names.convert(value)),
+    "NAME",
+    "a column's name",
+    parse.names.accepts,
+)
 
 
 @dataclass(frozen=True, eq=False)
-class TraitOptions(Options):
+class FormatOptions(Options):
+    id_name: str | None = option(TRAIT, parse.text, "Column of sample ids in tables. Default: the one that matches.")
+    sample: Path | None = option(TRAIT, parse.path, "The .sample file of a BGEN input. Default: beside it.")
+    marker_rows: bool = option(TRAIT, parse.flag, "The genotype table has a row for each marker.", False)
+    missing_genotype: tuple[str, ...] = option(TRAIT, parse.names, "More codes of a missing call in a table.", ())
+    keep_filtered: bool = option(FILTERS, parse.flag, "Scan VCF sites that fail FILTER.", False)
+    keep_unplaced: bool = option(FILTERS, parse.flag, "Scan SNPs with a negative position, as unplaced.", False)
+
+
+@dataclass(frozen=True, eq=False)
+class TraitOptions(FormatOptions, CovariateKinds):
     pheno: Any = option(TRAIT, parse.path_or_data, "Trait file. Default: the input's own trait.")
-    pheno_name: str | None = option(TRAIT, parse.text, "Column of the trait (for survival, the time).")
+    pheno_name: str | None = option(TRAIT, _column_names, "Column of the trait (for survival, the time).")
     event_name: str | None = option(TRAIT, parse.text, "Column of the event, for a survival trait.")
     trait: str | None = option(
         TRAIT, parse.choice("binary", "continuous", "survival", "ordinal"), "Trait type. Default: inferred."
     )
     one: bool = option(TRAIT, parse.flag, "The trait codes controls as 0 and cases as 1.", False, name="1")
     case: str | None = option(TRAIT, parse.text, "The trait value that marks a case.")
-    missing_phenotype: str | None = option(TRAIT, parse.text, "Code of a missing trait. Default: -9.")
+    missing_phenotype: tuple[str, ...] = option(
+        TRAIT, parse.names, "Codes of a missing trait or covariate, or 'none'. Default: -9.", ()
+    )
+    repeats: str | None = option(TRAIT, parse.choice("mean"), "Average a sample's several trait rows.")
     covar: Any = option(TRAIT, parse.path_or_data, "Covariate file.")
     covar_name: tuple[str, ...] = option(TRAIT, parse.names, "Covariate columns. Default: all.", ())
-    env_name: tuple[str, ...] = option(TRAIT, parse.names, "Discrete factors to combine with SNPs.", ())
+    env_name: tuple[str, ...] = option(TRAIT, parse.names, "Factors or exposures to combine with SNPs.", ())
     trios: bool = option(TRAIT, parse.flag, "Match affected children with pseudo-controls.", False)
 
 
@@ -40,7 +63,7 @@ class FilterOptions(Options):
     extract: Path | tuple[str, ...] | None = option(FILTERS, parse.file_or_ids, "Keep only the listed SNPs.")
     exclude: Path | tuple[str, ...] | None = option(FILTERS, parse.file_or_ids, "Drop the listed SNPs.")
     chr: tuple[str, ...] = option(FILTERS, parse.names, "Chromosomes, as 1-4,X. Default: autosomes.", ())
-    autosome_num: int | None = option(FILTERS, parse.integer(1), "Autosomes of the species. Default: 22.")
+    autosome_num: int | None = option(FILTERS, parse.integer(1), "Autosomes of the species, 22 for humans.")
     maf: float | None = option(FILTERS, parse.number(0, 0.5), "Least minor allele frequency.")
     geno: float | None = option(FILTERS, parse.number(0, 1), "Largest missing share of a SNP.")
     mind: float | None = option(FILTERS, parse.number(0, 1), "Largest missing share of a sample.")
@@ -59,3 +82,14 @@ class ReadingOptions(TraitOptions, FilterOptions, StrataOption):
 @dataclass(frozen=True, eq=False)
 class StudyOptions(ReadingOptions, MemoryOption):
     """All that loading a study needs."""
+
+    @property
+    def listed_traits(self) -> tuple[str, ...]:
+        return parse.names.convert(self.pheno_name or ())
+
+    @property
+    def named_columns(self) -> list[str]:
+        """Every name that may stand for a column of a table."""
+        single = [self.pheno_name, self.event_name, self.strata]
+        lists = [*self.listed_traits, *self.covar_name, *self.covar_cat, *self.covar_linear, *self.env_name]
+        return [name for name in (*single, *lists) if name]

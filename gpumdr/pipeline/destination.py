@@ -9,6 +9,7 @@ from typing import Any
 from gpumdr.atomic import exclusively
 from gpumdr.engine import storage
 from gpumdr.options.scan import ScanOptions
+from gpumdr.readers.formats import input_paths
 from gpumdr.results import files
 
 
@@ -18,11 +19,8 @@ def claim(options: ScanOptions, input: Any) -> Iterator[None]:
     if options.out is None:
         yield
         return
-    given = [
-        input,
-        *(getattr(options, field.name) for field in dataclasses.fields(options) if field.name != "out"),
-    ]
-    inputs = [value for value in given if isinstance(value, Path)]
+    named = [getattr(options, field.name) for field in dataclasses.fields(options) if field.name != "out"]
+    inputs = [*input_paths(input), *(value for value in named if isinstance(value, Path))]
     suffixes = () if options.shard else files.SUFFIXES
     files.check_destination(options.out, options.force, inputs, suffixes)
     if options.dry_run:

@@ -78,4 +78,4 @@ def read(prefix: str, ledger: Ledger) -> Source:
     snps = plink.read_variants(Path(f"{prefix}.bim"), ledger)
     _check_length(bed, len(samples), len(snps))
     _check_padding(bed, len(samples), len(snps))
-    return Source(str(bed), samples, snps, plink.open_calls(bed, len(samples), len(snps)), sheet)
+    return Source(str(bed), samples, snps, plink.Calls(bed, len(samples), len(snps)).hard, sheet)

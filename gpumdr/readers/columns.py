@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +17,11 @@ from numpy.typing import NDArray
 from gpumdr.errors import InputError
 
 MISSING_WORDS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", ".", "?", "-"])
+NO_CATEGORY = "NONE"
+"""PLINK 2's missing category. In other letter cases it is more likely a level, as of smoking."""
 DEFAULT_MISSING_CODE = "-9"
+NO_MORE_CODES = "none"
+"""Among `--missing-phenotype`, it says that every other number is a value."""
 TEXT = np.dtypes.StringDType()
 """Holds a short word in 16 bytes, a quarter of what a Python string takes."""
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -28,6 +33,15 @@ def to_number(word: str) -> float:
         return np.nan if "_" in word else float(word.replace(",", ".").replace("−", "-"))
     except ValueError:
         return np.nan
+
+
+def spelled_as(name: str, names: Collection[str]) -> str | None:
+    """The column that a user means: that very name, or the only one that differs in letter case or spacing."""
+    if name in names:
+        return name if name else None
+    key = name.casefold().split()
+    alike = {other for other in names if other.casefold().split() == key}
+    return alike.pop() if len(alike) == 1 and key else None
 
 
 def as_words(values: Any) -> NDArray[np.object_]:
@@ -43,7 +57,7 @@ def _holds(words: NDArray, character: str) -> NDArray[np.bool_]:
     return np.strings.find(words, character) >= 0
 
 
-def _parse(words: NDArray, missing_code: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+def _parse(words: NDArray, missing_codes: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """Each word as a number or NaN, and whether it stands for a missing value."""
     # Most columns are plain numbers, which NumPy converts many times faster. It would read 1_3 as 13.
     with suppress(ValueError):
@@ -54,7 +68,7 @@ def _parse(words: NDArray, missing_code: str) -> tuple[NDArray[np.float64], NDAr
     numbers = np.array([to_number(word) for word in distinct])
     # Beside a plus sign, as in Rh or receptor status, a minus sign is a category.
     no_values = MISSING_WORDS - {"-"} if "+" in distinct else MISSING_WORDS
-    missing = np.array([word.lower() in no_values or word == missing_code for word in distinct])
+    missing = np.array([word.lower() in no_values or word in (NO_CATEGORY, *missing_codes) for word in distinct])
     return numbers[codes], missing[codes]
 
 
@@ -76,7 +90,12 @@ class Column:
     """sheet, pedigree (a .fam or .psam) or table (beside the genotypes): each reads zeros its own way."""
     categorical: bool = False
     """Declared so in Python, even if the labels are numbers."""
-    missing_code: str = DEFAULT_MISSING_CODE
+    declared_codes: tuple[str, ...] = ()
+    """What `--missing-phenotype` says of it."""
+
+    @property
+    def missing_codes(self) -> list[str]:
+        return [code for code in self.declared_codes or [DEFAULT_MISSING_CODE] if code != NO_MORE_CODES]
 
     def __str__(self) -> str:
         return f"column {self.name!r} of {self.origin}"
@@ -87,14 +106,17 @@ class Column:
         raise InputError(f"{self.origin} {place}, column {self.name!r}: {value!r} {problem}")
 
     @cached_property
-    def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Each entry as a number or NaN, and whether it is missing."""
+    def written(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Each entry as a number or NaN, and whether it is a word for a missing value."""
         if self.values.dtype == TEXT:
-            numbers, missing = _parse(self.values, self.missing_code)
-        else:
-            numbers = self.values.astype(float)
-            missing = np.isnan(numbers)
-        missing |= numbers == to_number(self.missing_code)
+            return _parse(self.values, self.missing_codes)
+        numbers = self.values.astype(float)
+        return numbers, np.isnan(numbers)
+
+    @cached_property
+    def _parsed(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        numbers, missing = self.written
+        missing = missing | np.isin(numbers, [to_number(code) for code in self.missing_codes])
         return np.where(missing, np.nan, numbers), missing
 
     @property

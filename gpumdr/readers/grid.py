@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,13 +14,15 @@ from numpy.typing import NDArray
 from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
 from gpumdr.readers import calls
-from gpumdr.readers.columns import TEXT, Column, as_words
+from gpumdr.readers.columns import TEXT, Column, as_words, spelled_as
 from gpumdr.readers.doses import MISSING
+from gpumdr.readers.ids import IdColumns, are_row_numbers, counts_rows, plain
 from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.plink import pedigree
-from gpumdr.readers.samples import IdColumns, Samples, counts_rows, plain
-from gpumdr.readers.sheets import Sheet, expand_ranges, index_ids, is_row_numbers
+from gpumdr.readers.samples import Samples
+from gpumdr.readers.sheets import Sheet, meant
 from gpumdr.readers.source import Doses, Indices, Source, Stream, as_slice, chunks, snp_frame
+from gpumdr.readers.trait_files import index_ids, is_row_numbers
 
 _PEDIGREE_HEADER = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 """How `plink --recode A` starts a table."""
@@ -35,14 +37,14 @@ _NEVER_SNPS |= {"cens", "censor", "censored", "censoring", "dead", "death", "die
 
 def named_columns(header: list[str], options: StudyOptions) -> set[int]:
     """The columns that options name."""
-    named = {options.pheno_name, options.event_name, options.strata, *options.env_name}
-    named.update(expand_ranges(options.covar_name, header))
+    named = meant(options.named_columns, header)
     return {index for index, name in enumerate(header) if name in named}
 
 
 def side_columns(header: list[str], options: StudyOptions) -> list[int]:
     """The columns that may turn out not to be genotypes, so that a reader must keep their text."""
-    return sorted({*range(min(_LEADING + 1, len(header))), len(header) - 1} | named_columns(header, options))
+    ids = [header.index(name) for name in meant([options.id_name], header)]
+    return sorted({*range(min(_LEADING + 1, len(header))), len(header) - 1, *ids} | named_columns(header, options))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,7 @@ class Grid:
     header: list[str]
     codes: calls.Codes
     """[sample, column]"""
+    spellings: calls.Spellings
     side: dict[int, Any]
     """The values of the `side_columns`. A bare array has none."""
     describe: Callable[[int, int], str]
@@ -67,26 +70,52 @@ class Grid:
     def looks_like_snp(self, position: int) -> bool:
         """Fewer than three genotypes would leave it unclear."""
         seen = np.bincount(self.codes[:, position], minlength=256) > 0
-        return not seen[calls.INVALID] and bool(seen[:MISSING].all() or seen[MISSING + 1 :].any())
+        return not seen[calls.INVALID] and bool(
+            seen[:MISSING].sum() + seen[calls.MINUS_ONE] > 2 or seen[calls.MINUS_ONE + 1 :].any()
+        )
 
 
-def _find_samples(grid: Grid, named: set[int]) -> tuple[Samples, set[int], dict[str, Any]]:
+def _unnamed_ids(grid: Grid, free: list[int], options: StudyOptions) -> IdColumns | None:
+    """A leading column of distinct words. Whole numbers serve if they cannot be the table's own trait."""
+    numbered = []
+    for position in free:
+        column = grid.column(position)
+        words = as_words(column.values)
+        if len(set(words)) == len(words) > 2 or not grid.header[position]:
+            if not column.is_numeric or not grid.header[position]:
+                return IdColumns(None, position)
+            if all(word.isdecimal() for word in words) and (
+                options.pheno is not None or position == 0 < len(options.pheno_name or "")
+            ):
+                numbered.append(position)
+        if 2 * np.sum(grid.codes[:, position] == calls.INVALID) < len(words):
+            break
+    return IdColumns(None, numbered[0]) if numbered else None
+
+
+def _find_samples(grid: Grid, named: set[int], options: StudyOptions) -> tuple[Samples, set[int], dict[str, Any]]:
     """The samples, the columns that describe them, and those among them that options may name."""
-    if grid.side and grid.header[:6] == _PEDIGREE_HEADER:
-        samples, data = pedigree(grid.origin, {name: grid.side[k] for k, name in enumerate(grid.header[:5])})
+    header = grid.header
+    if grid.side and header[:6] == _PEDIGREE_HEADER:
+        if any(name.endswith("_HET") for name in header[6:8]):
+            raise InputError(f"{grid.origin} has the dominance columns of `--recode AD`. Use `plink --recode A`.")
+        samples, data = pedigree(grid.origin, {name: grid.side[k] for k, name in enumerate(header[:5])})
         return samples, set(range(5)), data
-    ids = IdColumns.find(grid.header[:_LEADING] if grid.side else [])
-    if ids.iid is None and grid.side and 0 not in named and (grid.codes[:, 0] == calls.INVALID).all():
-        first = grid.column(0)
-        if not first.is_numeric and len(first.categories()[1]) == len(grid.codes) > 2:
-            ids = IdColumns(iid=0)
-    if ids.iid is not None and not ids.only_count_rows(as_words(grid.side[0])):
-        fid = None if ids.fid is None else as_words(grid.side[ids.fid])
-        return Samples.of(grid.origin, as_words(grid.side[ids.iid]), fid), ids.positions, {}
+    leading = header[:_LEADING] if grid.side else []
+    describing = {0} if leading and 0 not in named and are_row_numbers(header[0], as_words(grid.side[0])) else set()
+    settled = grid.side and spelled_as(options.id_name or "", header)
+    ids = IdColumns.named(header if settled else leading, options.id_name)
+    if not ids and (grid.index is None or is_row_numbers(grid.index)):
+        ids = _unnamed_ids(grid, [k for k in range(len(leading)) if k not in named | describing], options)
+    if ids:
+        fid = as_words(grid.side[ids.fid]) if ids.fid in grid.side else None
+        samples = Samples.of(grid.origin, as_words(grid.side[ids.iid]), fid)
+        describing |= {k for k in ids if k in grid.side} | ({0} if not header[0] else set())
+        return replace(samples, id_header=plain(header[ids.iid])), describing, {}
     if grid.index is not None and not is_row_numbers(grid.index):
         fid, iid = index_ids(grid.index)
-        return Samples.of(grid.origin, iid, fid), ids.positions, {}
-    return Samples.numbered(grid.origin, len(grid.codes)), ids.positions, {}
+        return Samples.of(grid.origin, iid, fid), describing, {}
+    return Samples.numbered(grid.origin, len(grid.codes)), describing, {}
 
 
 def _find_trait(grid: Grid, ends: list[int]) -> int:
@@ -123,7 +152,7 @@ def _refuse_unnamed_event(grid: Grid, trait: int, guessed: bool, candidate: NDAr
         )
 
 
-def _why_not_snp(grid: Grid, position: int) -> str:
+def why_not_snp(grid: Grid, position: int) -> str:
     rows = np.flatnonzero(grid.codes[:, position] == calls.INVALID)
     if rows.size:
         return f"{grid.describe(rows[0], position)}, but a SNP holds {calls.SPELLINGS}, with two alleles in all"
@@ -132,7 +161,7 @@ def _why_not_snp(grid: Grid, position: int) -> str:
     return "it holds numbers, where the other SNPs hold letters"
 
 
-def _stream(codes: calls.Codes, positions: Indices) -> Stream:
+def stream_of(codes: calls.Codes, positions: Indices) -> Stream:
     def stream(snps: Indices, samples: Indices) -> Iterator[tuple[Indices, Doses]]:
         # A narrow chunk would use few bytes of each cache line that it reads.
         for chunk in chunks(snps, len(codes), least=32):
@@ -144,7 +173,7 @@ def _stream(codes: calls.Codes, positions: Indices) -> Stream:
 def to_source(grid: Grid, options: StudyOptions, ledger: Ledger) -> Source:
     header = grid.header
     named = named_columns(header, options) if grid.side else set()
-    samples, describing, data = _find_samples(grid, named)
+    samples, describing, data = _find_samples(grid, named, options)
     candidate = np.ones(len(header), bool)
     candidate[list(named | describing)] = False
     ledger.require("snps", int(candidate.sum()), 1, grid.origin)
@@ -159,22 +188,24 @@ def to_source(grid: Grid, options: StudyOptions, ledger: Ledger) -> Source:
                 ledger.notes.append(f"Column {header[position]!r} of {grid.origin} is a trait, not a SNP.")
                 candidate[position] = False
     candidate[list(named)] = False
-    own_trait = header.index(options.pheno_name) if options.pheno_name in header else trait
+    own_trait = next((header.index(name) for name in meant([options.pheno_name], header)), trait)
     if own_trait is not None and not (options.event_name or options.trait):
         _refuse_unnamed_event(grid, own_trait, trait is not None, candidate)
 
-    allele1, allele0, paired, valid = calls.decode(grid.codes)
+    allele1, allele0, paired, valid = calls.decode(grid.codes, grid.spellings, candidate, grid.origin, ledger)
     if 2 * np.sum(paired & candidate) > np.sum(valid & candidate):
         numbers = np.flatnonzero(valid & ~paired)
         valid[numbers] = grid.codes[:, numbers].min(axis=0) == MISSING
     valid &= [name.lower() not in _NEVER_SNPS for name in header]
-    strays = {header[k]: partial(_why_not_snp, grid, k) for k in np.flatnonzero(candidate & ~valid).tolist()}
+    strays = {header[k]: partial(why_not_snp, grid, k) for k in np.flatnonzero(candidate & ~valid).tolist()}
     positions = np.flatnonzero(candidate & valid)
     snps = snp_frame(np.array(header, object)[positions], "0", 0, allele1[positions], allele0[positions])
 
     columns = {header[position]: grid.side[position] for position in sorted(named)} | data
     layout = "pedigree" if data else "table"
     trait_name = None if trait is None else header[trait]
-    sheet = Sheet(grid.origin, header if grid.side else [], columns, grid.lines, None, layout, trait_name)
-    stream = _stream(grid.codes, positions)
+    sheet = Sheet(
+        grid.origin, header if grid.side else [], columns, grid.lines, None, layout, trait_name, header=header
+    )
+    stream = stream_of(grid.codes, positions)
     return Source(grid.origin, samples, snps, stream, sheet, strays=dict(strays), index=grid.index)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import csv
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
@@ -20,8 +22,8 @@ from gpumdr.readers.doses import MISSING
 from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.samples import Samples
 from gpumdr.readers.sheets import PEDIGREE_COLUMNS, Sheet, gather
-from gpumdr.readers.source import Doses, Indices, Stream, chunks, snp_frame
-from gpumdr.readers.text import Row, read_lines, require_file
+from gpumdr.readers.source import Dosages, Doses, Indices, chunks, snp_frame
+from gpumdr.readers.text import Row, encoding_of, open_bytes, read_lines, require_file
 
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX"]
 _BIM_COLUMNS = {6: ["CHROM", "ID", "CM", "POS", "ALT", "REF"], 5: ["CHROM", "ID", "POS", "ALT", "REF"]}
@@ -30,7 +32,7 @@ _BIM_COLUMNS = {6: ["CHROM", "ID", "CM", "POS", "ALT", "REF"], 5: ["CHROM", "ID"
 def _count_lines(path: Path, limit: int) -> int:
     """Stops soon after the limit, so that a file past it is refused without being parsed."""
     count = 0
-    with require_file(path).open("rb") as file:
+    with open_bytes(require_file(path)) as file:
         while count <= limit and (block := file.read(2**22)):
             count += block.count(b"\n")
     return count
@@ -106,9 +108,12 @@ def read_variants(path: Path, ledger: Ledger) -> pd.DataFrame:
             skiprows=skipped,
             usecols=range(len(names)) if has_header else None,
             dtype={index: float if name == "POS" else object for index, name in enumerate(names)},
-            na_filter=False,
+            keep_default_na=False,
+            na_values={names.index("POS"): ["NA", "."]},
+            encoding=encoding_of(path),
             quoting=csv.QUOTE_NONE,
         ).set_axis(names, axis=1)
+        frame["POS"] = frame["POS"].fillna(0)
         complete = (frame[names[-1]].to_numpy() != "").all() and (frame["POS"].abs() < 2**53).all()
     except ValueError:
         complete = False
@@ -121,31 +126,50 @@ def read_variants(path: Path, ledger: Ledger) -> pd.DataFrame:
 def _bad_variant(path: Path, names: list[str], has_header: bool) -> InputError:
     """pandas reads fast but does not say where it failed, so look again line by line."""
     for number, fields in _checked(islice(_fields(path), has_header, None), path, names, not has_header):
-        if not (position := fields[names.index("POS")]).removeprefix("-").isdigit():
+        if not (position := fields[names.index("POS")]).removeprefix("-").isdigit() and position not in ("NA", "."):
             return InputError(f"{path} line {number}: the position {position!r} must be a whole number.")
     return InputError(f"{path} needs at least one variant, with the columns {' '.join(names)}.")
 
 
-def open_calls(path: Path, n_samples: int, n_snps: int, allele_offsets: NDArray | None = None) -> Stream:
-    def open_reader(subset: NDArray[np.uint32] | None) -> pgenlib.PgenReader:
-        return pgenlib.PgenReader(os.fsencode(path), n_samples, n_snps, subset, allele_offsets)
+@dataclass(frozen=True, eq=False)
+class Calls:
+    """A .bed or .pgen file."""
 
-    def stream(snps: Indices, samples: Indices) -> Iterator[tuple[Indices, Doses]]:
+    path: Path
+    n_samples: int
+    n_snps: int
+    allele_offsets: NDArray | None = None
+
+    def __post_init__(self) -> None:
+        # Reading the last variant finds a wrong header or a cut file before any long work.
+        list(self.hard(np.array([self.n_snps - 1]), np.array([0])))
+
+    @contextmanager
+    def _reader(self, samples: Indices) -> Iterator[pgenlib.PgenReader]:
+        sizes, subset = (self.n_samples, self.n_snps), samples.astype(np.uint32)
         try:
-            with open_reader(samples.astype(np.uint32)) as reader:
-                for chunk in chunks(snps, len(samples)):
-                    calls = np.empty((len(chunk), len(samples)), np.int8)
-                    reader.read_list(chunk.astype(np.uint32), calls)
-                    # pgenlib's missing call is -9, whose two low bits are both set.
-                    calls &= MISSING
-                    yield chunk, calls.view(np.uint8)
+            with pgenlib.PgenReader(os.fsencode(self.path), *sizes, subset, self.allele_offsets) as reader:
+                yield reader
         except RuntimeError as error:
             reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
             raise InputError(
-                f"Cannot read {path} as {n_samples:,} samples and {n_snps:,} variants: {str(reason).strip()} "
+                f"Cannot read {self.path} as {sizes[0]:,} samples and {sizes[1]:,} variants: {str(reason).strip()} "
                 "The file is damaged, or belongs to other sample and variant lists. Copy all three again."
             ) from None
 
-    # Reading the last variant finds a wrong header or a cut file before any long work.
-    list(stream(np.array([n_snps - 1]), np.array([0])))
-    return stream
+    def hard(self, snps: Indices, samples: Indices) -> Iterator[tuple[Indices, Doses]]:
+        with self._reader(samples) as reader:
+            for chunk in chunks(snps, len(samples)):
+                calls = np.empty((len(chunk), len(samples)), np.int8)
+                reader.read_list(chunk.astype(np.uint32), calls)
+                # pgenlib's missing call is -9, whose two low bits are both set.
+                calls &= MISSING
+                yield chunk, calls.view(np.uint8)
+
+    def dosages(self, snps: Indices, samples: Indices) -> Iterator[tuple[Indices, Dosages]]:
+        with self._reader(samples) as reader:
+            for chunk in chunks(snps, len(samples)):
+                values = np.empty((len(chunk), len(samples)), np.float32)
+                reader.read_dosages_list(chunk.astype(np.uint32), values)
+                values[values < 0] = np.nan
+                yield chunk, values

@@ -1,9 +1,7 @@
-"""The samples of an input, and matching other files' rows to them by id."""
+"""The samples of an input."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,63 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpumdr.errors import InputError
-from gpumdr.words import some
-
 Words = NDArray[np.object_]
 
 NOBODY = "0"
 """PLINK's id for an unknown family or parent."""
 MALE, FEMALE = 1, 2
-
-_FAMILY_HEADERS = {"fid", "famid", "family", "familyid", "id1"}
-_SAMPLE_HEADERS = {"iid", "id", "id2", "eid"} | {
-    noun + suffix
-    for noun in ("sample", "subject", "individual", "ind", "patient", "participant", "person")
-    for suffix in ("", "id", "name")
-}
-_ROW_NAME_HEADERS = {"", "unnamed0"}
-
-
-def plain(header: str) -> str:
-    """`#Sample ID` and `sample_id` are one name."""
-    return re.sub(r"[\W_]", "", header).lower()
-
-
-def counts_rows(words: Sequence[str] | NDArray) -> bool:
-    return any(all(word == str(row) for row, word in enumerate(words, start)) for start in (0, 1))
-
-
-@dataclass(frozen=True)
-class IdColumns:
-    """Where a header puts the ids."""
-
-    fid: int | None = None
-    iid: int | None = None
-    row_names: bool = False
-
-    @classmethod
-    def find(cls, header: Sequence[str]) -> IdColumns:
-        names = [plain(name) for name in header]
-        row_names = bool(names) and names[0] in _ROW_NAME_HEADERS
-        # ID1 and ID2 could as well be SNPs, so they count only as the first two columns.
-        if names[:2] != ["id1", "id2"]:
-            names = ["?" if name in ("id1", "id2") else name for name in names]
-        candidates = [index for index, name in enumerate(names) if name in _SAMPLE_HEADERS]
-        if not candidates:
-            return cls(iid=0 if row_names else None, row_names=row_names)
-        iid = names.index("iid") if "iid" in names else candidates[0]
-        fid = next((index for index, name in enumerate(names) if name in _FAMILY_HEADERS), None)
-        # After the IID, a column named `family` is more likely a grouping than part of the id.
-        return cls(fid if fid is None or fid < iid or names[fid] == "fid" else None, iid, row_names)
-
-    def only_count_rows(self, first_column: Sequence[str] | NDArray) -> bool:
-        """R and pandas write row numbers where a frame has no ids. Matching by them is matching by order."""
-        return self.row_names and self.iid == 0 and counts_rows(first_column)
-
-    @property
-    def positions(self) -> set[int]:
-        return {index for index in (self.fid, self.iid, 0 if self.row_names else None) if index is not None}
 
 
 def filled(word: str, n: int) -> Words:
@@ -85,6 +31,8 @@ class Samples:
     """`MALE`, `FEMALE`, or 0 if unknown."""
     named: bool = True
     """False where the ids are only row numbers."""
+    id_header: str | None = None
+    """What a table calls its ids, in plain letters."""
 
     @classmethod
     def of(
@@ -126,46 +74,30 @@ class Samples:
     def full_ids(self) -> Words:
         return join_ids(self.fid, self.iid) if self.has_families else self.iid
 
-    def keys(self, fid: Words | None, iid: Words, origin: str) -> tuple[Words, Words]:
-        """The ids of these samples and of another file's rows, in a form that can be compared."""
-        if not self.named:
-            raise InputError(
-                f"{self.origin} has no sample ids, and the rows of {origin} are never matched by order. "
-                "Give it an IID column."
-            )
-        if fid is None or not ((fid != NOBODY) & (fid != "")).any():
-            return self.iid, iid
-        if self.has_families:
-            return self.full_ids, join_ids(fid, iid)
-        # PLINK names the samples of a VCF as FID_IID.
-        known, joined = pd.Index(self.iid), fid + "_" + iid
-        return self.iid, joined if known.isin(joined).sum() > known.isin(iid).sum() else iid
+    @cached_property
+    def has_underscores(self) -> bool:
+        return any("_" in word for word in self.iid)
 
-    def rows_in(self, fid: Words | None, iid: Words, origin: str) -> NDArray[np.intp]:
-        """[sample]: its row among the ids given, or -1."""
-        own, theirs = self.keys(fid, iid, origin)
-        codes, _ = pd.factorize(np.concatenate([own, theirs]))
-        own_codes, their_codes = codes[: len(own)], codes[len(own) :]
-        own_counts, their_counts = (np.bincount(part, minlength=len(codes)) for part in (own_codes, their_codes))
-        for sample in np.flatnonzero((own_counts * their_counts)[own_codes] > 1)[:1]:
-            repeats_here = own_counts[own_codes[sample]] > 1
-            raise InputError(
-                f"Sample {readable(own[sample])!r} is in {self.origin if repeats_here else origin} more than "
-                f"once, so {origin} cannot be matched to {self.origin}. Remove the repeat, or give both "
-                "files FID and IID columns if ids repeat across families."
-            )
-        rows = np.full(len(codes), -1)
-        rows[their_codes] = np.arange(len(theirs))
-        if (rows[own_codes] < 0).all():
-            raise self.no_match(own, theirs, origin)
-        return rows[own_codes]
+    @cached_property
+    def other_spellings(self) -> list[Words]:
+        """The ids as they were before PLINK split or joined them."""
+        joined = self.fid + "_" + self.iid
+        unsplit = np.where(self.fid == self.iid, self.iid, joined)
+        return [undoubled(self.iid), *([joined, unsplit, self.fid + " " + self.iid] if self.has_families else [])]
 
-    def no_match(self, own: Words, theirs: Words, origin: str) -> InputError:
-        return InputError(
-            f"No sample id in {origin} ({some(map(readable, theirs), 3)}) is in {self.origin} "
-            f"({some(map(readable, own), 3)}). Start each row with the sample's FID and IID, or its IID "
-            "alone. Ids are compared as text, so 007 is not 7."
-        )
+    @cached_property
+    def id_words(self) -> set[str]:
+        """The words that could be all of a sample's id, or its last part."""
+        words = set(self.iid)
+        if self.has_underscores:
+            words.update(self.other_spellings[0], (word.partition("_")[2] for word in self.iid))
+        return words - {""}
+
+
+def undoubled(ids: Words) -> Words:
+    """PLINK writes the sample A into a VCF as A_A or 0_A."""
+    halves = ((word, word[len(word) // 2 + 1 :]) for word in ids)
+    return np.array([half if word == f"{half}_{half}" else word.removeprefix("0_") for word, half in halves], object)
 
 
 def join_ids(*parts: Words) -> Words:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpumdr.readers.doses import MISSING
 from gpumdr.readers.samples import Samples
 from gpumdr.readers.sheets import Sheet
 
@@ -17,6 +19,10 @@ Doses = NDArray[np.uint8]
 """[SNP, sample]: copies of allele 1, or `MISSING`."""
 Stream = Callable[[Indices, Indices], Iterator[tuple[Indices, Doses]]]
 """Given increasing SNP and sample indices, yields chunks of SNPs with doses that the caller may change."""
+
+Dosages = NDArray[np.float32]
+"""[SNP, sample]: expected copies of allele 1, or NaN."""
+DosageStream = Callable[[Indices, Indices], Iterator[tuple[Indices, Dosages]]]
 
 MULTIALLELIC = "with more than two alleles"
 
@@ -56,3 +62,21 @@ class Source:
     """A table's columns that are no genotypes and that no option names, each with a way to say why."""
     index: pd.Index | None = None
     """The index of a frame."""
+    dosages: DosageStream | None = None
+    """The values of imputed data, of which `stream` gives the nearest genotypes."""
+    uncertain: Callable[[Indices], NDArray[np.float32]] | None = None
+    """With dosages, the share of uncertain calls at each of some SNPs that have been streamed."""
+    polyploid: NDArray[np.bool_] | None = None
+    """[sample]: most of its calls have more than two copies."""
+    n_autosomes: int | None = None
+    """If the file declares it."""
+
+
+def as_dosages(doses: Doses) -> Dosages:
+    return np.where(doses == MISSING, np.float32("nan"), doses)
+
+
+def declared_autosomes(header: str) -> int | None:
+    """From PLINK 2's `##chrSet` line in a .pvar or VCF."""
+    found = re.search(r"^##chrSet=<.*(?:autosomePairCt|haploidAutosomeCt)=(\d+)", header, re.MULTILINE)
+    return int(found[1]) if found else None

@@ -1,4 +1,4 @@
-"""Text tables with a row for each sample, as MDR, MB-MDR, GAMETES, R and `plink --recode A` write them.
+"""Text tables of genotypes: with a row for each sample, with a row for each marker, or as R/qtl lays out a cross.
 
 Rows are coded as they are read. pandas spends so long on each column that wide tables would crawl.
 """
@@ -6,21 +6,24 @@ Rows are coded as they are read. pandas spends so long on each column that wide 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
-from gpumdr.readers import calls, grid, limits
+from gpumdr.readers import calls, cross, grid, limits, marker_rows
 from gpumdr.readers.columns import to_number
 from gpumdr.readers.ledger import Ledger
+from gpumdr.readers.progress import Meter
 from gpumdr.readers.sheets import gather
 from gpumdr.readers.source import Source
 from gpumdr.readers.text import Row, read_rows
 from gpumdr.resources import memory_budget
 from gpumdr.words import some
+
+_ROWS_SAMPLED = 10
 
 
 def _check_header(path: Path, number: int, header: list[str]) -> None:
@@ -38,30 +41,47 @@ def _check_header(path: Path, number: int, header: list[str]) -> None:
     raise InputError(f"{path} line {number} {problem}.")
 
 
-def read(path: Path, options: StudyOptions, ledger: Ledger) -> Source:
-    rows = read_rows(path)
-    number, header = next(rows)
-    limits.check_size(path, n_snps=len(header) - 1)
-    _check_header(path, number, header)
-    codes, code_of, budget = bytearray(), calls.Spellings().__getitem__, memory_budget(options.memory)
+def _read_grid(
+    path: Path, header: list[str], rows: Iterator[Row], side: list[int], first: int, options: StudyOptions
+) -> grid.Grid:
+    """The text of the `side` columns is kept. Columns before the `first` are not coded."""
+    spellings = calls.Spellings(options.missing_genotype)
+    codes, code_of, budget = bytearray(), spellings.__getitem__, memory_budget(options.memory)
+    meter, uncoded = Meter(f"Reading {path}", "rows"), bytes([calls.INVALID] * first)
 
     def coded_rows() -> Iterator[Row]:
         for count, row in enumerate(rows, 1):
-            codes.extend(bytes(map(code_of, row[1])))
-            limits.check_size(path, n_samples=count)
+            codes.extend(uncoded + bytes(map(code_of, row[1][first:] if first else row[1])))
+            limits.check_size(path, *((0, count) if first else (count, 0)))
             if len(codes) > budget:
                 what = f"The first {count:,} rows of {path}"
                 raise limits.too_large(what, len(codes), budget, "convert it to a PLINK .bed")
+            meter.add()
             yield row
 
     def describe(row: int, column: int) -> str:
-        line, fields = next(islice(read_rows(path), row + 1, None))
-        return f"line {line} has {fields[column][:60]!r}"
+        fields = next(fields for line, fields in read_rows(path) if line == lines[row])
+        return f"line {lines[row]} has {fields[column][:60]!r}"
 
-    positions = grid.side_columns(header, options)
-    lines, values = gather(coded_rows(), positions)
-    ledger.require("samples", len(lines), 2, str(path))
-    ledger.add_file(path)
+    lines, values = gather(coded_rows(), side)
     matrix = np.frombuffer(codes, np.uint8).reshape(len(lines), len(header))
-    side = dict(zip(positions, values, strict=True))
-    return grid.to_source(grid.Grid(str(path), header, matrix, side, describe, lines), options, ledger)
+    return grid.Grid(str(path), header, matrix, spellings, dict(zip(side, values, strict=True)), describe, lines)
+
+
+def read(path: Path, options: StudyOptions, ledger: Ledger) -> Source:
+    rows = read_rows(path)
+    number, header = next(rows)
+    sampled = list(islice(rows, _ROWS_SAMPLED))
+    body = [[word.strip() for word in fields] for _, fields in sampled]
+    ledger.add_file(path)
+    if first := marker_rows.first_sample(header, body, options):
+        limits.check_size(path, n_samples=len(header) - first)
+        table = _read_grid(path, header, chain(sampled, rows), list(range(first)), first, options)
+        return marker_rows.to_source(table, first, ledger)
+    limits.check_size(path, n_snps=len(header) - 1)
+    _check_header(path, number, header)
+    markers = cross.Map.find(body)
+    side = list(range(markers.first)) if markers else grid.side_columns(header, options)
+    table = _read_grid(path, header, chain(sampled[markers.n_rows if markers else 0 :], rows), side, 0, options)
+    ledger.require("samples", len(table.codes), 2, str(path))
+    return cross.to_source(table, markers, options, ledger) if markers else grid.to_source(table, options, ledger)

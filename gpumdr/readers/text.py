@@ -1,14 +1,17 @@
-"""The one place that turns a delimited text file into rows of fields."""
+"""The one place that turns a delimited text file or a workbook into rows of fields."""
 
 from __future__ import annotations
 
 import csv
 import gzip
-import zlib
+import io
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO, cast
+
+import charset_normalizer
 
 from gpumdr.errors import InputError
 
@@ -19,6 +22,11 @@ SPACES = " "
 SEPARATORS = ("\t", ";", ",", "|", SPACES)
 LINES_SAMPLED = 12
 MAX_TITLE_LINES = 5
+WORKBOOKS = (".xlsx", ".xls", ".ods")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BYTES_SAMPLED = 2**22
+_PASTED = re.compile(r"#?[FI]ID |.*(^|\t) *[-\d.]+ +[-\d.]+ *(\t|$)")
+"""A line in which spaces part some columns and tabs others, as `paste` leaves them."""
 
 
 def require_file(path: Path) -> Path:
@@ -29,17 +37,56 @@ def require_file(path: Path) -> Path:
     return path
 
 
+def open_bytes(path: Path) -> BinaryIO:
+    if path.suffix.lower() == ".zst":
+        import zstandard
+
+        return io.BufferedReader(zstandard.open(path, "rb"))
+    return cast(BinaryIO, gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def encoding_of(path: Path) -> str:
+    with open_bytes(path) as file:
+        # Whole lines, so that no character is cut. In UTF-16 a line's end has a second byte.
+        start = b"".join(file.readlines(_BYTES_SAMPLED))
+    start += b"\0" * (len(start) % 2)
+    found = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    if (best := found.best()) is None:
+        raise UnicodeError
+    return best.encoding
+
+
+def _text_lines(path: Path) -> Iterator[str]:
+    with io.TextIOWrapper(open_bytes(path), encoding_of(path)) as file:
+        yield file.readline().removeprefix("\ufeff")
+        yield from file
+
+
+def _workbook_lines(path: Path) -> Iterator[str]:
+    """The first sheet, as a spreadsheet would save it with tabs."""
+    from python_calamine import CalamineWorkbook
+
+    sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0)
+    yield from [""] * (sheet.start or (0, 0))[0]
+    for row in sheet.to_python():
+        words = (str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell) for cell in row)
+        yield "\t".join(" ".join(word.replace('"', "'").split()) for word in words)
+
+
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Numbered lines, without those that hold nothing but separators."""
-    opener: Any = gzip.open if require_file(path).suffix.lower() == ".gz" else open
+    read = _workbook_lines if require_file(path).suffix.lower() in WORKBOOKS else _text_lines
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):
-                if line.strip(' \t\n,;|"\x1a'):
-                    yield number, line.rstrip("\n")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, such as 'CSV UTF-8'.") from None
-    except (OSError, EOFError, zlib.error) as error:
+        for number, line in enumerate(read(path), 1):
+            if "\0" in line:
+                raise UnicodeError
+            if line.strip(' \t\n,;|"\x1a\xa0'):
+                yield number, line.rstrip("\n")
+    except UnicodeError:
+        raise InputError(f"{path} is not plain text in one encoding. Save it as UTF-8, such as 'CSV UTF-8'.") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # Each decompressor, and the workbook reader, has exceptions of its own.
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
@@ -79,7 +126,8 @@ def _layout(lines: list[str]) -> tuple[int, str]:
             # A title fills one cell. Among spaces it cannot be told from a header with a name missing.
             skippable = (line.startswith("# ") or _filled_width(split(line, separator)) == 1 for line in lines[:titles])
             if all(skippable) and _lines_up(lines[titles:], separator):
-                return titles, separator
+                pasted = separator == "\t" and any(map(_PASTED.match, lines[titles:]))
+                return titles, SPACES if pasted and _lines_up(lines[titles:], SPACES) else separator
     return 0, next((separator for separator in SEPARATORS if separator in lines[0]), SPACES)
 
 
@@ -102,9 +150,13 @@ def read_rows(path: Path) -> Iterator[Row]:
     elif body and not any(fields[-1].strip() for fields in body):
         first = first[: max(_filled_width(first), *map(_filled_width, body))]
     width = len(first)
+    # Where no name or value holds a space, a later line may have spaces for its tabs.
+    spaces_serve = separator == "\t" and all(len(line.split()) == width for _, line in sampled[titles:])
     yield first_number, first
     for number, line in chain(rest, lines):
         fields = split(line, separator)
+        if len(fields) != width and spaces_serve and len(line.split()) == width:
+            fields = line.split()
         if len(fields) != width:
             if len(fields) < width or _filled_width(fields) > width:
                 raise InputError(
@@ -114,10 +166,3 @@ def read_rows(path: Path) -> Iterator[Row]:
                 )
             del fields[width:]
         yield number, fields
-
-
-def read_words(path: Path) -> Iterator[list[str]]:
-    """The words on each line of a list of ids, which may differ in number."""
-    for _, line in read_lines(path):
-        separator = next((separator for separator in ",;" if f'"{separator}' in line), SPACES)
-        yield [word.strip() for word in split(line, separator)]

@@ -1,26 +1,48 @@
-"""VCF and BCF, through cyvcf2. The GT field is read, and ALT is counted."""
+"""VCF and BCF, through cyvcf2. ALT is counted, from DS or GP where a site has them, and else from GT."""
 
 from __future__ import annotations
 
+import gzip
 import sys
 import tempfile
 import threading
 import weakref
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
+from gpumdr.options.study import StudyOptions
 from gpumdr.readers import limits
+from gpumdr.readers.dosages import nearest
 from gpumdr.readers.doses import MISSING
 from gpumdr.readers.ledger import Ledger
+from gpumdr.readers.progress import Meter
 from gpumdr.readers.samples import Samples
 from gpumdr.readers.sheets import Sheet
-from gpumdr.readers.source import MULTIALLELIC, Doses, Indices, Source, as_slice, chunks, snp_frame
+from gpumdr.readers.source import (
+    MULTIALLELIC,
+    Dosages,
+    Doses,
+    Indices,
+    Source,
+    as_dosages,
+    as_slice,
+    chunks,
+    declared_autosomes,
+    snp_frame,
+)
+from gpumdr.words import counted
 
-_SPOOL_BYTES = 2**26
+_SPOOL_BYTES = 2**23
+_ABSENT = -2
+"""cyvcf2 fills the alleles of a shorter call with it."""
 _HTSLIB_ERRORS_ONLY = 1
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 """The empty block that ends a file from bgzip. Its first 16 bytes start every block."""
@@ -63,11 +85,20 @@ def _check_end(path: Path) -> None:
                 raise InputError(f"{path} is truncated: it lacks bgzip's last block. Copy or write it again.")
 
 
+def _check_start(path: Path) -> None:
+    with path.open("rb") as file:
+        zipped = file.read(2) == _BGZF_END[:2]
+    with suppress(OSError, EOFError, zlib.error), (gzip.open if zipped else open)(path, "rb") as file:
+        if not file.read(16).startswith((b"##fileformat=VCF", b"BCF")):
+            raise InputError(f"{path} does not start as a VCF must. Its first line should be ##fileformat=VCFv4.2")
+
+
 def _open(path: Path) -> Any:
     try:
         import cyvcf2
     except ImportError:
         raise InputError(f"Reading {path} needs cyvcf2. Run `pip install 'gpumdr[vcf]'`.") from None
+    _check_start(path)
     cyvcf2.cyvcf2.set_htslib_log_level(_HTSLIB_ERRORS_ONLY)
     try:
         # Doses then run 0, 1, 2 with 3 for missing, and a half-missing call is missing.
@@ -88,31 +119,101 @@ def _records(reader: Any, path: Path) -> Iterator[Any]:
         reader.close()
 
 
-def read(path: Path, ledger: Ledger) -> Source:
+def _dosages(record: Any, fields: list[str]) -> Dosages | None:
+    """[sample]: from DS, or from GP if it holds probabilities; before VCF 4.3 it could hold Phred scores."""
+    if "DS" in fields and (values := record.format("DS")).dtype.kind in "fi":
+        values = np.where(values[:, 0] < 0, np.nan, values[:, 0]).astype(np.float32)
+        # A haploid call counts as 0 or 2, and its dosage runs from 0 to 1.
+        if "GT" in fields and (alleles := record.genotype.array()).shape[1] <= 3:
+            haploid = (alleles[:, 0] >= 0) & (alleles[:, 1] == _ABSENT if alleles.shape[1] == 3 else True)
+            values[haploid] *= 2 if np.nanmax(values[haploid], initial=0) <= 1 else 1
+        return np.where(values > 2.01, np.float32("nan"), values)
+    if "GP" in fields and (chances := record.format("GP")).dtype.kind == "f" and chances.shape[1] == 3:
+        # The two chances of a haploid call are followed by NaN.
+        values = np.where(np.isnan(chances[:, 2]), 2 * chances[:, 1], chances[:, 1] + 2 * chances[:, 2])
+        return np.where(abs(np.nansum(chances, axis=1) - 1) < 0.02, values, np.float32("nan"))
+    return None
+
+
+def _calls(record: Any, n_samples: int) -> tuple[Doses, Dosages | None, NDArray[np.bool_] | None]:
+    """[sample]: hard calls, any dosages, and any marks of polyploid calls, which are missing."""
+    fields, polyploid = record.FORMAT, None
+    if "GT" not in fields:
+        doses = np.full(n_samples, MISSING, np.uint8)
+    elif record.ploidy <= 2:
+        doses = record.gt_types.astype(np.uint8)
+    else:
+        first, second, third = record.genotype.array()[:, :3].T
+        second, polyploid = np.where(second == _ABSENT, first, second), third != _ABSENT
+        doses = np.where(polyploid | (first < 0) | (second < 0), MISSING, first + second).astype(np.uint8)
+    if (dosages := _dosages(record, fields)) is not None:
+        # PLINK 2 leaves out a dosage that equals the call.
+        dosages = np.where(np.isnan(dosages), as_dosages(doses), dosages)
+        if polyploid is not None:
+            dosages[polyploid] = np.nan
+    return doses, dosages, polyploid
+
+
+def _stream_dosages(path: Path, n_samples: int, snps: Indices, samples: Indices) -> Iterator[tuple[Indices, Dosages]]:
+    """Parses the file again, as far as the last SNP."""
+    wanted = set(snps.tolist())
+    for snp, record in zip(range(snps[-1] + 1), _records(_open(path), path), strict=False):
+        if snp in wanted:
+            doses, dosages, _ = _calls(record, n_samples)
+            yield np.array([snp]), (as_dosages(doses) if dosages is None else dosages)[None, samples]
+
+
+def read(path: Path, options: StudyOptions, ledger: Ledger) -> Source:
     _check_end(path)
     reader = _open(path)
     if not reader.samples:
-        raise InputError(f"{path} lists sites but no samples. It needs a GT field for each sample.")
+        raise InputError(f"{path} lists sites but no samples. It needs a GT or DS field for each sample.")
     limits.check_size(path, n_samples=len(reader.samples))
-    samples = Samples.of(str(path), np.array(reader.samples, object))
+    samples, n_autosomes = (
+        Samples.of(str(path), np.array(reader.samples, object)),
+        declared_autosomes(reader.raw_header),
+    )
     spool, no_calls = _Spool(len(samples)), np.full(len(samples), MISSING, np.uint8)
     sites: tuple[list[Any], ...] = ([], [], [], [], [])
-    reasons = {MULTIALLELIC: bytearray(), "without haploid or diploid GT calls": bytearray()}
+    reasons = {MULTIALLELIC: bytearray(), "that fail FILTER (see --keep-filtered)": bytearray()}
+    uncertain, n_polyploid, has_dosages, meter = (
+        [],
+        np.zeros(len(samples), np.int64),
+        False,
+        Meter(f"Reading {path}", "sites"),
+    )
     for record in _records(reader, path):
         alternates = record.ALT
-        failures = (len(alternates) > 1, "GT" not in record.FORMAT or record.ploidy > 2)
-        site = (
-            record.ID or ".",
-            sys.intern(record.CHROM),
-            record.POS,
-            ",".join(alternates) or ".",
-            record.REF,
-        )
+        # FILTER is None for PASS and for a dot.
+        failures = (len(alternates) > 1, record.FILTER is not None and not options.keep_filtered)
+        site = (record.ID or ".", sys.intern(record.CHROM), record.POS, ",".join(alternates) or ".", record.REF)
         for column, value in zip((*sites, *reasons.values()), (*site, *failures), strict=True):
             column.append(value)
         limits.check_size(path, n_snps=len(sites[0]))
-        spool.append(no_calls if any(failures) else record.gt_types.astype(np.uint8))
+        doses, dosages, polyploid = (no_calls, None, None) if any(failures) else _calls(record, len(samples))
+        share = 0.0
+        if dosages is not None:
+            (doses,), (share,), has_dosages = *nearest(dosages[None]), True
+        if polyploid is not None:
+            n_polyploid += polyploid
+        spool.append(doses)
+        uncertain.append(share)
+        meter.add()
     ledger.require("snps", len(sites[0]), 1, str(path))
     ledger.add_file(path)
     unreadable = {reason: np.array(flags, bool) for reason, flags in reasons.items()}
-    return Source(str(path), samples, snp_frame(*sites), spool.stream, Sheet(str(path), [], {}), unreadable)
+    polyploid = 2 * n_polyploid > np.sum(~np.any(list(unreadable.values()), axis=0))
+    if n_stray := int(n_polyploid[~polyploid].sum()):
+        ledger.notes.append(f"Took {counted(n_stray, 'polyploid call')} of {path} as missing.")
+    return Source(
+        str(path),
+        samples,
+        snp_frame(*sites),
+        spool.stream,
+        Sheet(str(path), [], {}),
+        unreadable,
+        dosages=partial(_stream_dosages, path, len(samples)) if has_dosages else None,
+        uncertain=np.array(uncertain, np.float32).take if has_dosages else None,
+        polyploid=polyploid,
+        n_autosomes=n_autosomes,
+    )

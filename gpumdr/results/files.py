@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -41,7 +42,7 @@ def check_destination(
     except OSError as error:
         raise InputError(f"Cannot write {prefix}: {error.strerror}. Choose another --out.") from None
     existing = [target for target in output_paths(prefix, suffixes) if target.exists()]
-    sources = [source for source in inputs if Path(source).exists()]
+    sources = [path for source in inputs if os.path.exists(path := os.path.expanduser(source))]
     for target in existing:
         if any(target.samefile(source) for source in sources):
             raise InputError(f"--out {prefix} would overwrite the input {target}. Choose another --out.")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
 from gpumdr.options.simulation import SimulateOptions
+from gpumdr.readers.progress import Meter
 from gpumdr.readers.samples import Samples
 from gpumdr.simulation.genome import Doses, Genome, with_noise
 from gpumdr.simulation.models import Model, shapes, sized
@@ -40,7 +41,10 @@ class StudyDesign:
     def chunks(self) -> Iterator[Doses]:
         """The genotypes as called, in file order."""
         rng = stream(self.options, "noise")
-        return (with_noise(doses, self.options, rng) for doses in self.true_chunks())
+        meter = Meter("Simulating", "SNPs", len(self.snps))
+        for doses in self.true_chunks():
+            yield with_noise(doses, self.options, rng)
+            meter.add(len(doses))
 
     def truth(self) -> pd.DataFrame:
         """A row for each model, which describes it when it acts alone and without noise."""
@@ -86,8 +90,13 @@ def given_places(options: SimulateOptions, models: list[Model], n_snps: int) -> 
     return by_model(snps, models)
 
 
+def synthetic_size(options: SimulateOptions) -> tuple[int, int]:
+    """Samples and SNPs."""
+    return options.samples or 2000, options.snps or 1000
+
+
 def synthetic_design(options: SimulateOptions) -> StudyDesign:
-    n_samples, n_snps = options.samples or 2000, options.snps or 1000
+    n_samples, n_snps = synthetic_size(options)
     models = choose_models(options)
     places = given_places(options, models, n_snps)
     if places is None:

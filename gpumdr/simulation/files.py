@@ -40,8 +40,8 @@ def _traits(design: StudyDesign) -> pd.DataFrame:
     return pd.DataFrame({"trait": outcome.values.astype(int) + 1 if binary else outcome.values})
 
 
-def _check_space(design: StudyDesign, prefix: Path) -> None:
-    needed, free = len(design.snps) * -(-len(design.samples) // 4), shutil.disk_usage(prefix.parent).free
+def check_space(n_samples: int, n_snps: int, prefix: Path) -> None:
+    needed, free = n_snps * -(-n_samples // 4), shutil.disk_usage(prefix.parent).free
     if needed > free:
         raise InputError(
             f"{prefix}.bed needs {needed // MIB:,} MiB, but its disk has {free // MIB:,} MiB free. "
@@ -63,7 +63,7 @@ def _write_fields(frame: pd.DataFrame, file: Path, header: bool = False) -> None
 
 
 def write_study(design: StudyDesign, prefix: Path) -> None:
-    _check_space(design, prefix)
+    check_space(len(design.samples), len(design.snps), prefix)
     samples = design.samples
     if design.options.genotypes:
         _check_names(design)

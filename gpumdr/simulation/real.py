@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -102,7 +103,7 @@ def _adapted(shape: Model, doses: Doses) -> Model:
 def _open(options: SimulateOptions, ledger: Ledger) -> _Panel:
     defaults = StudyOptions()
     source = open_source(options.genotypes, defaults, ledger)
-    chromosomes = Chromosomes(source.snps["chr"], None, ledger)
+    chromosomes = Chromosomes(source, defaults, ledger)
     source = with_standard_names(source, chromosomes, ledger)
     rows = np.flatnonzero(choose_snps(source, chromosomes, defaults, ledger))
     return _Panel(source, rows, source.snps.take(rows).reset_index(drop=True))
@@ -112,7 +113,7 @@ def real_design(options: SimulateOptions) -> StudyDesign:
     ledger, rng = Ledger(), stream(options, "models")
     panel = _open(options, ledger)
     if dropped := ledger.drops_in_words("snps"):
-        logging.getLogger("gpumdr").info(dropped.replace(" (see --chr)", ""))
+        logging.getLogger("gpumdr").info(re.sub(r" \(see --[\w-]+\)", "", dropped))
     wanted = shapes(options, rng)
     places = given_places(options, wanted, len(panel.snps))
     if places is None:
@@ -125,4 +126,5 @@ def real_design(options: SimulateOptions) -> StudyDesign:
         cells.append(np.ravel_multi_index(tuple(doses), shape.table.shape))
     samples = panel.source.samples
     outcome = draw_outcome(models, cells, len(samples), options, stream(options, "trait"))
-    return StudyDesign(options, panel.snps, samples, models, places, outcome, panel.chunks, (*ledger.fingerprints,))
+    inputs = (*ledger.fingerprints, panel.source.name)
+    return StudyDesign(options, panel.snps, samples, models, places, outcome, panel.chunks, inputs)

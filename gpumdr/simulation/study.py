@@ -15,8 +15,8 @@ from gpumdr.options.simulation import SimulateOptions
 from gpumdr.readers.limits import too_large
 from gpumdr.resources import available_memory
 from gpumdr.results.files import check_destination
-from gpumdr.simulation.design import StudyDesign, synthetic_design
-from gpumdr.simulation.files import SUFFIXES, write_study
+from gpumdr.simulation.design import StudyDesign, synthetic_design, synthetic_size
+from gpumdr.simulation.files import SUFFIXES, check_space, write_study
 from gpumdr.simulation.real import real_design
 from gpumdr.study.genotypes import Genotypes, words_for
 from gpumdr.study.model import Study, Trait
@@ -28,10 +28,14 @@ class SimulatedStudy(Study):
     """A row for each planted model, as in PREFIX.truth.tsv."""
 
 
-def _pack(design: StudyDesign) -> Genotypes:
-    n_snps, n_samples = len(design.snps), len(design.samples)
+def _check_memory(n_samples: int, n_snps: int) -> None:
     if (needed := 16 * n_snps * words_for(n_samples)) > (budget := available_memory()):
         raise too_large("The simulated genotypes", needed, budget, "stream them to files with `out`")
+
+
+def _pack(design: StudyDesign) -> Genotypes:
+    n_snps, n_samples = len(design.snps), len(design.samples)
+    _check_memory(n_samples, n_snps)
     planes, flipped = np.empty((n_snps, 2, words_for(n_samples)), np.uint64), np.empty(n_snps, bool)
     start = 0
     for doses in design.chunks():
@@ -81,11 +85,17 @@ def _design(options: SimulateOptions) -> StudyDesign:
 
 
 def simulate(options: SimulateOptions) -> SimulatedStudy:
+    if not options.genotypes:
+        _check_memory(*synthetic_size(options))
     return _in_memory(_design(options))
 
 
 def simulate_to_files(options: SimulateOptions, out: Path) -> pd.DataFrame:
     """Returns the planted models."""
+    # A model may be a file. Real genotypes show their files, and their size, only once they are open.
+    check_destination(out, options.force or bool(options.genotypes), options.model, SUFFIXES)
+    if not options.genotypes:
+        check_space(*synthetic_size(options), out)
     design = _design(options)
     check_destination(out, options.force, design.inputs, SUFFIXES)
     write_study(design, out)

@@ -1,4 +1,4 @@
-"""Discrete factors that enter combinations as SNPs do."""
+"""Factors and exposures that enter combinations as SNPs do."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
 from gpumdr.readers.columns import Column
@@ -18,11 +19,28 @@ from gpumdr.words import some
 MAX_LEVELS = 3
 
 
+def is_measured(column: Column, rows: Indices) -> bool:
+    return column.is_numeric and len(np.unique(column.numbers()[rows][~column.missing[rows]])) > MAX_LEVELS
+
+
+def _thirds(column: Column, rows: Indices) -> tuple[NDArray[np.intp], list[str]]:
+    """Like `Column.levels`, for three groups as equal as ties allow."""
+    numbers = column.numbers()
+    values, counts = np.unique(numbers[rows][~column.missing[rows]], return_counts=True)
+    below = np.cumsum(counts) / counts.sum()
+    first = int(np.abs(below[:-2] - 1 / 3).argmin())
+    second = first + 1 + int(np.abs(below[first + 1 : -1] - (1 + below[first]) / 2).argmin())
+    low, high = values[first], values[second]
+    codes = np.where(column.missing, -1, (numbers > low).astype(np.intp) + (numbers > high))
+    return codes, [f"<= {low:.6g}", f"{low:.6g} to {high:.6g}", f"> {high:.6g}"]
+
+
 def code_factors(columns: Sequence[Column], rows: Indices, ledger: Ledger) -> tuple[pd.DataFrame, Genotypes]:
     """Rows for `Study.snps`, and the factors' levels as doses. A missing value is a missing call."""
     doses, labels = np.full((len(columns), len(rows)), MISSING, np.uint8), []
     for column, row in zip(columns, doses, strict=True):
-        codes, names = column.levels()
+        measured = is_measured(column, rows)
+        codes, names = _thirds(column, rows) if measured else column.levels()
         known = codes[rows] >= 0
         present, levels = np.unique(codes[rows][known], return_inverse=True)
         names = [names[code] for code in present]
@@ -34,6 +52,8 @@ def code_factors(columns: Sequence[Column], rows: Indices, ledger: Ledger) -> tu
         row[known] = levels
         labels.append(tuple(names + [""] * (MAX_LEVELS - len(names))))
         coding = ", ".join(f"{dose} = {name}" for dose, name in enumerate(names))
-        ledger.notes.append(f"Factor {column.name!r} is scanned as a SNP with {coding}.")
+        ledger.notes.append(
+            f"Factor {column.name!r} is {'cut into thirds and ' if measured else ''}scanned as a SNP with {coding}."
+        )
     frame = snp_frame([column.name for column in columns], UNPLACED, 0, "", "")
     return frame.assign(labels=labels), Genotypes.from_doses(doses)

@@ -2,62 +2,55 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
 from gpumdr.options.parsing import public_name
 from gpumdr.options.study import ReadingOptions, StudyOptions
-from gpumdr.readers.formats import open_source
+from gpumdr.readers.columns import Column
+from gpumdr.readers.dosages import CERTAIN
+from gpumdr.readers.formats import input_paths, open_source
 from gpumdr.readers.ledger import Ledger, Mask
-from gpumdr.readers.samples import FEMALE, MALE
-from gpumdr.readers.source import Doses, Indices, Source
+from gpumdr.readers.lists import listed_names
+from gpumdr.readers.progress import Meter
+from gpumdr.readers.source import Doses, Indices, Source, as_dosages
 from gpumdr.study import selection, trios
-from gpumdr.study.chromosomes import HAPLOID_IN_MALES, Chromosomes
-from gpumdr.study.cohort import Cohort, Variables
-from gpumdr.study.factors import code_factors
+from gpumdr.study.calls import Calls
+from gpumdr.study.chromosomes import HAPLOID_IN_FEMALES, HAPLOID_IN_MALES, Chromosomes
+from gpumdr.study.cohort import Cohort
+from gpumdr.study.factors import code_factors, is_measured
 from gpumdr.study.genotypes import MISSING, Genotypes
-from gpumdr.study.model import Study
-from gpumdr.study.quality import Equilibrium, Store, missing_shares
+from gpumdr.study.model import Genome, Study
+from gpumdr.study.quality import Store, missing_shares
+from gpumdr.study.variables import Sheets, Variables
 from gpumdr.words import counted, some
 
+SizeCheck = Callable[[int, int], None]
+"""Given the least number of SNPs that will be scanned, and of those that a combination needs, it may refuse."""
 
-@dataclass(frozen=True, eq=False)
-class _Calls:
-    """The input's SNPs over the analysed samples."""
+LOW_CALL_RATE = 0.9
 
-    source: Source
-    chromosomes: Chromosomes
-    cohort: Cohort
 
-    def stream(self, snps: Indices) -> Iterator[tuple[Indices, Doses]]:
-        families, rows = self.cohort.trios, self.cohort.rows
-        haploid, males = self.chromosomes.on(HAPLOID_IN_MALES), self.source.samples.sex[rows] == MALE
-        for chunk, doses in self.source.stream(snps, families.members if families else rows):
-            if haploid[chunk].any():
-                doses[haploid[chunk, None] & males & (doses == 1)] = MISSING
-            yield chunk, families.pairs(doses) if families else doses
+class _Scanned(NamedTuple):
+    """The SNPs that pass the filters among one set of samples, and then the factors."""
 
-    def describe(self, snps: Indices) -> pd.DataFrame:
-        frame = self.source.snps.take(snps).reset_index(drop=True)
-        return frame.assign(pos=np.maximum(frame["pos"].to_numpy(), 0), labels=None)
-
-    def background(self, chromosome: str) -> Iterator[tuple[pd.DataFrame, Genotypes]]:
-        wanted = self.chromosomes.on([chromosome])
-        for unreadable in self.source.unreadable.values():
-            wanted &= ~unreadable
-        for chunk, doses in self.stream(np.flatnonzero(wanted)):
-            yield self.describe(chunk), Genotypes.from_doses(doses)
-
-    def equilibrium(self) -> Equilibrium:
-        trait, sex = self.cohort.trait, self.source.samples.sex[self.cohort.rows]
-        controls = trait.outcome == 0 if trait.kind == "binary" else np.ones(len(sex), bool)
-        return Equilibrium(controls, sex == FEMALE, self.chromosomes.on(["X"]), self.chromosomes.on(["Y", "MT"]))
+    key: bytes
+    genotypes: Genotypes
+    snps: pd.DataFrame
+    places: Indices
+    """[SNP]: its row in the input."""
+    genome: Genome
+    notes: list[str]
+    dropped: dict[str, int]
 
 
 def with_standard_names(source: Source, chromosomes: Chromosomes, ledger: Ledger) -> Source:
@@ -69,118 +62,196 @@ def with_standard_names(source: Source, chromosomes: Chromosomes, ledger: Ledger
     return replace(source, snps=snps)
 
 
-def _choose_cohort(
-    source: Source, variables: Variables, snps: Indices, options: StudyOptions, ledger: Ledger
-) -> Cohort:
-    kept = selection.choose_samples(source.samples, options, ledger)
-    if not options.trios:
-        variables.drop_incomplete(kept, ledger)
-    if options.mind is not None and kept.any():
-        failing = np.zeros(len(kept), bool)
-        failing[kept] = missing_shares(source.stream, snps, np.flatnonzero(kept)) > options.mind
-        ledger.drop("samples", kept, failing, "by --mind")
-    return Cohort.of(source, variables, kept, options, ledger)
+def _metered(task: str, total: int, chunks: Iterator[tuple[Indices, Doses]]) -> Iterator[tuple[Indices, Doses]]:
+    meter = Meter(task, "SNPs", total)
+    for snps, doses in chunks:
+        yield snps, doses
+        meter.add(len(snps))
 
 
-def _required(listed: set[str], snps: pd.DataFrame, options: StudyOptions, ledger: Ledger) -> Mask | None:
-    if options.with_ is None:
-        return None
-    required = snps["id"].isin(listed).to_numpy()
-    if not required.any():
-        raise InputError(f"The filters drop every SNP of --with. {ledger.drops_in_words('snps')}")
-    if lost := sorted(listed - set(snps["id"][required])):
-        ledger.notes.append(f"The filters drop {counted(len(lost), 'SNP')} of --with: {some(lost, 3)}.")
-    return required
+def _note_quality(source: Source, places: Indices, genotypes: Genotypes, ledger: Ledger) -> None:
+    if source.uncertain and (share := source.uncertain(places).mean()):
+        ledger.notes.append(
+            f"Dosages are scanned as their nearest genotypes; {100 * share:.3g}% of the calls are "
+            f"uncertain (more than {CERTAIN} from a whole number)."
+        )
+    rates = 1 - genotypes.level_counts[: len(places), MISSING] / genotypes.n_samples
+    if n_low := int(np.sum(rates < LOW_CALL_RATE)):
+        ledger.notes.append(
+            f"The call rate is {rates.mean():.1%}, and below {LOW_CALL_RATE:.0%} at {counted(n_low, 'SNP')} (lowest "
+            f"{rates.min():.1%}). A combination is tested on the samples that have all its calls. "
+            "See --geno and --mind."
+        )
 
 
-def _read_genotypes(
-    calls: _Calls, chosen: Indices, variables: Variables, options: StudyOptions, ledger: Ledger
-) -> tuple[Genotypes, pd.DataFrame, Mask | None]:
-    """The scanned SNPs and factors, their description, and those that `--with` lists."""
-    source, rows = calls.source, calls.cohort.rows
-    factors = code_factors(variables.factors, rows, ledger) if variables.factors else None
-    listed: set[str] = set()
-    if options.with_ is not None:
-        known = pd.Index([*options.env_name, *source.snps["id"]], dtype=object)
-        listed = selection.listed_names(options.with_, "--with", known, source.name, ledger)
-
-    store = Store(len(chosen) + len(variables.factors), len(rows), options)
-    snps = calls.describe(store.fill(calls.stream(chosen), calls.equilibrium(), options, ledger))
-    ledger.require("snps", len(snps), 1, source.name)
-    if options.prune_r2 is not None:
-        from gpumdr.study.pruning import prune
-
-        kept = prune(store.genotypes(), snps, snps["id"].isin(listed).to_numpy(), options.prune_r2)
-        ledger.count("snps", "by --prune-r2", int(np.sum(~kept)))
-        store.keep(kept)
-        snps = snps[kept].reset_index(drop=True)
-    if factors:
-        store.append(factors[1].planes, factors[1].flipped)
-        snps = pd.concat([snps, factors[0]], ignore_index=True)
-    if not snps["id"].is_unique:
-        repeated = snps["id"][snps["id"].duplicated()].unique()
-        ledger.notes.append(f"SNPs that share an id are scanned as separate SNPs: {some(repeated, 3)}.")
-    return store.genotypes(), snps, _required(listed, snps, options, ledger)
+def _dosages(calls: Calls, scanned: _Scanned, factors: list[Column], rows: ArrayLike) -> Floats:
+    wanted, order = np.unique(rows, return_inverse=True)
+    values, n_snps = as_dosages(scanned.genotypes.doses(wanted)).astype(float), len(scanned.places)
+    if calls.source.dosages and (snps := wanted[wanted < n_snps]).size:
+        # A call that the scan takes for missing stays so, such as a male's heterozygous one on X.
+        values[: len(snps)] = np.where(np.isnan(values[: len(snps)]), np.nan, calls.dosages(scanned.places[snps]))
+    for row in np.flatnonzero(wanted >= n_snps):
+        if is_measured(factor := factors[wanted[row] - n_snps], calls.cohort.rows):
+            values[row] = factor.numbers()[calls.cohort.rows]
+    return values[order]
 
 
-def _add_fingerprint(calls: _Calls, genotypes: Genotypes, snps: pd.DataFrame, is_file: bool, ledger: Ledger) -> None:
-    """Digest only the scanned calls of a .bed, .pgen or array, so that a few SNPs of many load quickly."""
-    parts: list[Any] = [genotypes.planes, genotypes.flipped]
-    if not is_file:
-        # No other file vouches for the names, or for a trait and covariates within a frame.
-        cohort = calls.cohort
-        parts += [snps["id"].to_numpy(object), cohort.trait.outcome, cohort.trait.event]
-        parts.append(cohort.strata.codes if cohort.strata else None)
-        parts.append(cohort.covariates.to_numpy(float))
-    ledger.add_arrays(calls.source.name, *(part for part in parts if part is not None))
-
-
-def _load(given: Any, options: StudyOptions) -> Study:
-    ledger = Ledger()
-    if options.trios:
-        trios.check_options(options)
-    source = open_source(given, options, ledger)
-    chromosomes = Chromosomes(source.snps["chr"], options.autosome_num, ledger)
-    source = with_standard_names(source, chromosomes, ledger)
-    variables = Variables.read(source, options, ledger)
-    chosen = np.flatnonzero(selection.choose_snps(source, chromosomes, options, ledger))
-    if options.trios and chromosomes.on([*HAPLOID_IN_MALES, "MT"])[chosen].any():
-        raise InputError("--trios builds pseudo-controls for autosomes only. Leave X, Y and MT out of --chr.")
-    if chromosomes.on(HAPLOID_IN_MALES)[chosen].any():
-        variables = variables.with_sex(source, ledger)
-
-    cohort = _choose_cohort(source, variables, chosen, options, ledger)
-    calls = _Calls(source, chromosomes, cohort)
-    genotypes, snps, required = _read_genotypes(calls, chosen, variables, options, ledger)
-    if source.name not in ledger.fingerprints:
-        _add_fingerprint(calls, genotypes, snps, isinstance(given, str | os.PathLike), ledger)
-    ledger.notes += filter(None, map(ledger.drops_in_words, ledger.dropped))
-    return Study(
-        genotypes,
-        snps,
-        cohort.samples,
-        cohort.trait,
-        cohort.covariates,
-        calls.background,
-        cohort.strata,
-        options.trios,
-        required,
-        ledger.dropped,
-        ledger.notes,
-        ledger.fingerprints,
-    )
-
-
-def load_study(source: Any, options: StudyOptions) -> Study:
-    """Read a path, an array or a frame. A `Study` is returned as it is."""
-    if isinstance(source, Study):
-        if given := options.given(ReadingOptions):
-            raise InputError(
-                f"--{public_name(given[0])} applies while a study is read, and this one is ready-made. "
-                "Drop it, or write the study to files and scan those."
-            )
-        return source
+@contextmanager
+def _readable() -> Iterator[None]:
     try:
-        return _load(source, options)
+        yield
     except (PermissionError, IsADirectoryError) as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+class StudyReader:
+    """Opens an input and the files that go with it once, and gives a study for each of its traits."""
+
+    @_readable()
+    def __init__(self, given: Any, options: StudyOptions, check_size: SizeCheck | None = None) -> None:
+        self._options, self._check_size, self._from_files = options, check_size, bool(input_paths(given))
+        self._ledger = ledger = Ledger()
+        self._last: _Scanned | None = None
+        if options.trios:
+            trios.check_options(options)
+        source = open_source(given, options, ledger)
+        self._chromosomes = chromosomes = Chromosomes(source, options, ledger)
+        self._source = source = with_standard_names(source, chromosomes, ledger)
+        self._sheets = Sheets.read(source, options, ledger)
+        chosen = selection.choose_snps(source, chromosomes, options, ledger)
+        chromosomes.refuse_doubtful(chosen, source.name)
+        self._snps = np.flatnonzero(chosen)
+        self._samples = selection.choose_samples(source.samples, options, ledger)
+        self._listed: set[str] = set()
+        if options.with_ is not None:
+            known = pd.Index([*options.env_name, *source.snps["id"]], dtype=object)
+            self._listed = listed_names(options.with_, "--with", known, source.name, ledger)
+        if options.trios and self._scans([*HAPLOID_IN_MALES, *HAPLOID_IN_FEMALES, "MT"]):
+            raise InputError("--trios builds pseudo-controls for autosomes only. Leave the others out of --chr.")
+        if (options.maf, options.geno, options.hwe) == (None, None, None):
+            self._refuse_too_many(len(self._snps))
+
+    def trait_names(self) -> list[str]:
+        """The traits that `--pheno-name` lists, or none if the input's only trait is meant."""
+        return self._sheets.trait_names(self._options)
+
+    @_readable()
+    def study(self, trait_name: str | None = None) -> Study:
+        options = replace(self._options, pheno_name=trait_name or self._options.pheno_name)
+        ledger, source = copy.deepcopy(self._ledger), self._source
+        variables = Variables.of(self._sheets, self._samples, options, ledger)
+        if self._scans([*HAPLOID_IN_MALES, *HAPLOID_IN_FEMALES]):
+            variables = variables.with_sex(source, self._scans(HAPLOID_IN_FEMALES), ledger)
+        cohort = self._choose_cohort(variables, ledger)
+        calls = Calls(source, self._chromosomes, cohort)
+        # Hardy-Weinberg's test counts the controls, so there the trait matters too.
+        key = cohort.rows.tobytes() + (b"" if options.hwe is None else calls.equilibrium().controls.tobytes())
+        if self._last and self._last.key == key:
+            ledger.notes += self._last.notes
+            ledger.dropped["snps"] = dict(self._last.dropped)
+        else:
+            self._last = None  # so that two sets of genotypes are never held at once
+            self._last = self._read_genotypes(key, calls, variables, ledger)
+        scanned = self._last
+        required = self._required(scanned.snps, ledger)
+        if source.name not in ledger.fingerprints:
+            self._add_fingerprint(cohort, scanned, ledger)
+        ledger.notes += filter(None, map(ledger.drops_in_words, ledger.dropped))
+        return Study(
+            scanned.genotypes,
+            scanned.snps,
+            cohort.samples,
+            cohort.trait,
+            cohort.covariates,
+            calls.background,
+            cohort.strata,
+            options.trios,
+            required,
+            ledger.dropped,
+            ledger.notes,
+            ledger.fingerprints,
+            genome=scanned.genome,
+        )
+
+    def _scans(self, chromosomes: Sequence[str]) -> bool:
+        return bool(self._chromosomes.on(chromosomes)[self._snps].any())
+
+    def _refuse_too_many(self, n_snps: int) -> None:
+        if self._check_size and self._options.prune_r2 is None:
+            self._check_size(n_snps, min(n_snps, len(self._listed) or n_snps))
+
+    def _choose_cohort(self, variables: Variables, ledger: Ledger) -> Cohort:
+        kept, options = self._samples.copy(), self._options
+        if not options.trios:
+            variables.drop_incomplete(kept, ledger)
+        if options.mind is not None and kept.any():
+
+            def stream(snps: Indices, samples: Indices) -> Iterator[tuple[Indices, Doses]]:
+                return _metered("Counting missing calls", len(snps), self._source.stream(snps, samples))
+
+            failing = np.zeros(len(kept), bool)
+            failing[kept] = missing_shares(stream, self._snps, np.flatnonzero(kept)) > options.mind
+            ledger.drop("samples", kept, failing, "by --mind")
+        return Cohort.of(self._source, variables, kept, options, ledger)
+
+    def _read_genotypes(self, key: bytes, calls: Calls, variables: Variables, ledger: Ledger) -> _Scanned:
+        options, rows, n_notes = self._options, calls.cohort.rows, len(ledger.notes)
+        factors = code_factors(variables.factors, rows, ledger) if variables.factors else None
+        store = Store(len(self._snps) + len(variables.factors), len(rows), options)
+
+        def chunks() -> Iterator[tuple[Indices, Doses]]:
+            for chunk in _metered("Reading and filtering", len(self._snps), calls.stream(self._snps)):
+                self._refuse_too_many(store.size)
+                yield chunk
+
+        places = store.fill(chunks(), calls.equilibrium(), options, ledger)
+        snps = calls.describe(places)
+        ledger.require("snps", len(snps), 1, self._source.name)
+        if options.prune_r2 is not None:
+            from gpumdr.study.pruning import prune
+
+            kept = prune(store.genotypes(), snps, snps["id"].isin(self._listed).to_numpy(), options.prune_r2)
+            ledger.count("snps", "by --prune-r2", int(np.sum(~kept)))
+            store.keep(kept)
+            snps, places = snps[kept].reset_index(drop=True), places[kept]
+        if factors:
+            store.append(factors[1].planes, factors[1].flipped)
+            snps = pd.concat([snps, factors[0]], ignore_index=True)
+        if not snps["id"].is_unique:
+            repeated = snps["id"][snps["id"].duplicated()].unique()
+            ledger.notes.append(f"SNPs that share an id are scanned as separate SNPs: {some(repeated, 3)}.")
+        genotypes = store.genotypes()
+        _note_quality(self._source, places, genotypes, ledger)
+        dropped = dict(ledger.dropped["snps"])
+        return _Scanned(key, genotypes, snps, places, calls.genome(), ledger.notes[n_notes:], dropped)
+
+    def _required(self, snps: pd.DataFrame, ledger: Ledger) -> Mask | None:
+        if self._options.with_ is None:
+            return None
+        required = snps["id"].isin(self._listed).to_numpy()
+        if not required.any():
+            raise InputError(f"The filters drop every SNP of --with. {ledger.drops_in_words('snps')}")
+        if lost := sorted(self._listed - set(snps["id"][required])):
+            ledger.notes.append(f"The filters drop {counted(len(lost), 'SNP')} of --with: {some(lost, 3)}.")
+        return required
+
+    def _add_fingerprint(self, cohort: Cohort, scanned: _Scanned, ledger: Ledger) -> None:
+        """Digest only the scanned calls of a binary file or array, so that a few SNPs of many load quickly."""
+        parts: list[Any] = [scanned.genotypes.planes, scanned.genotypes.flipped]
+        if not self._from_files:
+            # No other file vouches for the names, or for a trait and covariates within a frame.
+            parts += [scanned.snps["id"].to_numpy(object), cohort.trait.outcome, cohort.trait.event]
+            parts += [cohort.strata.codes if cohort.strata else None, cohort.covariates.to_numpy(float)]
+        ledger.add_arrays(self._source.name, *(part for part in parts if part is not None))
+
+
+def load_study(source: Any, options: StudyOptions, check_size: SizeCheck | None = None) -> Study:
+    """Read a path, several paths, an array or a frame. A `Study` is returned as it is."""
+    if not isinstance(source, Study):
+        return StudyReader(source, options, check_size).study()
+    if given := options.given(ReadingOptions):
+        raise InputError(
+            f"--{public_name(given[0])} applies while a study is read, and this one is ready-made. "
+            "Drop it, or write the study to files and scan those."
+        )
+    return source

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
-from gpumdr.readers.columns import Column, as_words, to_number
-from gpumdr.readers.sheets import PEDIGREE_COLUMNS, Sheet, expand_ranges, find_column
+from gpumdr.readers.columns import NO_MORE_CODES, Column, as_words, to_number
+from gpumdr.readers.sheets import PEDIGREE_COLUMNS, Sheet, find_column, meant
 from gpumdr.study.model import Trait
 from gpumdr.words import counted, some
 
@@ -25,13 +25,17 @@ _CONTROL_WORDS = {"control", "controls", "no", "n", "false", "f", "unaffected", 
 _UNKNOWN_WORDS = {"unknown", "missing"}
 
 
+def unused_columns(sheet: Sheet, options: StudyOptions) -> list[str]:
+    """Those that could be a trait."""
+    used = meant(replace(options, pheno_name=None).named_columns, sheet.names) | set(PEDIGREE_COLUMNS)
+    return [name for name in sheet.data if name not in used]
+
+
 def find_trait(sheets: Sequence[Sheet], options: StudyOptions) -> Column:
     """The trait's column in the first sheet, which is the trait file if there is one."""
     sheet, name = sheets[0], options.pheno_name or sheets[0].trait_name
     if name is None:
-        used = {options.event_name, options.strata, *options.env_name, *PEDIGREE_COLUMNS}
-        used.update(expand_ranges(options.covar_name, sheet.names))
-        left = [name for name in sheet.data if name not in used]
+        left = unused_columns(sheet, options)
         if not left:
             raise InputError(f"{sheet.origin} holds no trait. Give one with --pheno and --pheno-name.")
         if len(left) > 1:
@@ -91,18 +95,19 @@ def _code_numbers(column: Column, options: StudyOptions, declared: bool, nouns: 
     numbers = column.numbers()
     if options.case is not None:
         return _code_named_case(column, numbers, options.case, nouns)
-    numbers[numbers == -9] = np.nan
+    if NO_MORE_CODES not in column.declared_codes:
+        numbers[numbers == -9] = np.nan
     seen, allowed = _observed(numbers), {0, 1} if options.one else {0, 1, 2}
     for sample in np.flatnonzero(~np.isin(numbers, list(allowed)) & ~np.isnan(numbers))[:1]:
         expected = "--1 expects 0 and 1" if options.one else "a binary column holds 1 and 2, or 0 and 1"
         column.refuse(sample, f"is no status: {expected}. See --case and --missing-phenotype for other codes.")
     if not options.one and (2 in seen or "2" in as_words(column.elsewhere)):
         zeros, total = int(np.sum(numbers == 0)), len(numbers)
-        if zeros and not declared and (10 * zeros > total or column.layout == "table"):
+        if zeros and not declared and (10 * zeros > total or column.layout != "pedigree"):
             raise InputError(
-                f"The {column} holds {_listed(seen)}, with {zeros:,} zeros in {total:,}. Pass --trait binary "
-                "for PLINK's coding (1 = control, 2 = case, 0 = missing), or --trait ordinal or --trait "
-                "continuous if 0 is a value."
+                f"The {column} holds {_listed(seen)}, with {counted(zeros, 'zero')} in {total:,}. "
+                "Pass --trait binary for PLINK's coding (1 = control, 2 = case, 0 = missing), or "
+                "--trait ordinal or --trait continuous if 0 is a value."
             )
         coded, words = _two_classes(numbers, 1.0, 2.0, nouns)
         return coded, words + (", 0 = missing" if zeros else "")
@@ -141,7 +146,7 @@ def _infer_kind(column: Column, options: StudyOptions) -> str:
     if options.one or options.case is not None or options.trios or not column.is_numeric:
         return "binary"
     seen = _observed(column.numbers())
-    if set(seen) <= {0, 1, 2, -9}:
+    if set(seen) <= {0, 1, 2, *([] if NO_MORE_CODES in column.declared_codes else [-9])}:
         return "binary"
     if 1 < len(seen) <= 3:
         raise InputError(
@@ -154,7 +159,7 @@ def _infer_kind(column: Column, options: StudyOptions) -> str:
 def _read_survival(column: Column, sheets: Sequence[Sheet], options: StudyOptions) -> Trait:
     if not options.event_name:
         raise InputError("--trait survival needs the time in --pheno-name and the event in --event-name.")
-    if options.event_name == column.name:
+    if options.event_name.casefold() == column.name.casefold():
         raise InputError("--event-name names the column of times. Name the times with --pheno-name.")
     times = column.numbers()
     for sample in np.flatnonzero(times < 0)[:1]:
@@ -194,8 +199,13 @@ def read_trait(column: Column, sheets: Sequence[Sheet], options: StudyOptions) -
     elif kind == "ordinal":
         outcome, coding = _code_ordinal(column)
     else:
-        outcome, coding = column.numbers(), f"{column.missing_code} = missing"
+        outcome, coding = column.numbers(), f"{' and '.join(column.missing_codes) or 'NA'} = missing"
     return Trait(column.name, kind, outcome, coding=coding)
+
+
+def may_hide_codes(trait: Trait) -> bool:
+    """Three values or fewer are scanned as numbers only if the user has said so."""
+    return trait.kind != "binary" and len(_observed(trait.outcome)) > 3
 
 
 def select(trait: Trait, samples: NDArray[np.intp], column: Column) -> Trait:
@@ -225,4 +235,6 @@ def describe(trait: Trait, column: Column) -> str:
         sizes = f"{counted(int(trait.event.sum()), 'event')} in {n:,} samples"
     else:
         sizes = f"{n:,} samples"
+    if trait.kind in ("continuous", "survival"):
+        sizes += f", from {trait.outcome.min():.6g} to {trait.outcome.max():.6g}"
     return f"Trait: {column}, read as {trait.kind} ({trait.coding}); {sizes}."

@@ -29,7 +29,7 @@ _UNTRANSMITTED = _untransmitted()
 
 
 def check_options(options: StudyOptions) -> None:
-    if options.covar is not None or options.covar_name:
+    if options.covar is not None or options.covar_name or options.covar_cat or options.covar_linear:
         raise InputError("A case and its pseudo-control share all covariates, so --trios takes none. Drop them.")
     if options.strata is not None:
         raise InputError("--trios permutes within each case and pseudo-control pair. Drop --strata.")

@@ -132,7 +132,7 @@ def test_untidy_files_give_the_clean_result(tmp_path, change):
     ("content", "message"),
     [
         (b"", "is empty"),
-        ("IID\ty\nP1\t1\n".encode("utf-16"), "not UTF-8"),
+        ("IID\ty\nP1\t1\n".encode("utf-16-le"), "not plain text"),
         (b"FID IID y\nP0 P0 1.5\nP1 P1\nP2 P2 2\n", "line 3 has 2 fields"),
         (b"IID;y\nP0;1,234\nP1;12,500\nP2;7\n", "line 2, column 'y': '1,234' could have a decimal comma"),
         (b"IID y\nP0 1.5\nP1 <0.1\nP2 7\n", "line 3, column 'y': '<0.1' is not a finite number"),
@@ -140,7 +140,7 @@ def test_untidy_files_give_the_clean_result(tmp_path, change):
         (b"IID y\nP0 1.5\nP1 inf\nP2 7\n", "'inf' is not a finite number"),
         (b"IID y\nP0 1\nP0 2\n", "'P0' is in .*y.txt more than once"),
         (b"IID y\nQ0 1\nQ1 2\n", r"No sample id in .*\('Q0', 'Q1'\)"),
-        (b'"","y"\n"1",1\n"2",2\n', "only count its rows"),
+        (b'"","y"\n"1",1\n"2",2\n', "has no column of sample ids"),
         (b"IID a b\nP0 1 1\nP1 2 2\n", "several columns: 'a', 'b'. Choose with --pheno-name"),
     ],
 )
@@ -168,8 +168,8 @@ def test_rows_are_matched_by_id(bed, tmp_path, columns, header):
     study = load(bed, pheno=path)
     np.testing.assert_array_equal(study.trait.outcome, VALUES[3:])
     assert study.dropped["samples"] == {f"not in {path}": 3}
-    assert "lacks 3 samples" in study.notes[0] and "P2" in study.notes[0]
-    assert "1 row" in study.notes[1] and "stranger" in study.notes[1]
+    assert any("lacks 3 samples" in note and "P2" in note for note in study.notes)
+    assert any("1 row" in note and "stranger" in note for note in study.notes)
 
 
 def test_ids_are_text_and_may_repeat_across_families(tmp_path):

@@ -141,9 +141,9 @@ SEX = 1 + np.arange(62) % 2
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({}, "0 1 1 2 3 scaffold_3 2L"),
+        ({"autosome_num": 22}, "0 1 1 2 3 scaffold_3 2L"),
         ({"chr": "chr1-2,X"}, "1 1 2 X X X"),
-        ({"chr": "3-23"}, "3 X X X"),
+        ({"chr": "3-23", "autosome_num": 22}, "3 X X X"),
         ({"chr": "scaffold_3,MT"}, "MT MT scaffold_3"),
         ({"autosome_num": 26}, "0 1 1 2 3 23 26 scaffold_3 2L"),
     ],

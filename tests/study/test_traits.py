@@ -24,7 +24,7 @@ def spelled(control, case, *first):
 @pytest.mark.parametrize(
     ("values", "options", "n_missing"),
     [
-        (spelled(1, 2, 0, -9, "NA"), {}, 3),
+        (spelled(1, 2, "NONE", -9, "NA"), {}, 3),
         (spelled(0, 1, -9, "NA", ""), {}, 3),
         (spelled("1.0", "2.0"), {}, 0),
         (spelled(1, 2, *[0] * 10), {"trait": "binary"}, 10),
@@ -88,7 +88,7 @@ def test_zero_and_one_in_a_fam_need_the_flag(tmp_path):
 def test_a_missing_status_is_no_control_when_the_cases_were_not_genotyped(bed, tmp_path):
     pheno = write_sheet(tmp_path / "y.tsv", y=[0] * 3 + [1] * 59 + [2] * 5)
     with pytest.raises(InputError, match="only one class"):
-        load(bed, pheno=pheno)
+        load(bed, pheno=pheno, trait="binary")
 
 
 def test_continuous_and_ordinal_traits(tmp_path):
@@ -192,5 +192,5 @@ def test_factors_follow_the_snps(bed):
     assert factors["labels"].tolist() == [("north", "south", "west"), ("9", "10", "")]
     np.testing.assert_array_equal(doses_of(study), [*DOSES, np.arange(62) % 7 % 3, [3] + [1, 0] * 30 + [0]])
     assert np.flatnonzero(study.required).tolist() == [14]
-    with pytest.raises(InputError, match="2 or 3 levels, but the column 'age'"):
-        load(bed, pheno={"y": STATUS, "age": AGE}, env_name="age")
+    with pytest.raises(InputError, match="2 or 3 levels, but the column 'town'"):
+        load(bed, pheno={"y": STATUS, "town": list("abcd" * 16)[:62]}, env_name="town")

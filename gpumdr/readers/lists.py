@@ -1,0 +1,107 @@
+"""Lists of samples, SNPs and genes. Any further columns are remarks."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Container
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gpumdr.errors import InputError
+from gpumdr.readers.ids import IdColumns, find_ids, no_match
+from gpumdr.readers.ledger import Ledger, Mask
+from gpumdr.readers.samples import Samples
+from gpumdr.readers.text import SEPARATORS, read_lines, read_rows, split
+from gpumdr.words import counted, some
+
+_ID_COLUMNS = 8
+
+
+def _fields(line: str, known: Container[str]) -> list[str]:
+    """Lists are ragged and their ids may hold any separator, so each line is split where it shows most ids."""
+    if line.strip() in known:
+        return [line.strip()]
+    ways = [[word.strip() for word in split(line, separator)] for separator in SEPARATORS]
+    return max(ways, key=lambda words: (sum(word in known for word in words), len(words) > 1))
+
+
+def _read_list(path: Path, known: Container[str], ledger: Ledger) -> list[list[str]]:
+    lines = [_fields(line, known) for _, line in read_lines(path) if not line.startswith(("# ", "##"))]
+    if not lines:
+        raise InputError(f"{path} is empty. List some ids in it, or drop the option that names it.")
+    ledger.add_file(path)
+    return lines
+
+
+def _note_unknown(path: Path, ids: Collection[str], origin: str, ledger: Ledger) -> None:
+    if ids:
+        ledger.notes.append(f"{path} lists {counted(len(ids), 'id')} not in {origin}: {some(ids, 3)}.")
+
+
+def listed_samples(path: Path, samples: Samples, id_name: str | None, ledger: Ledger) -> Mask:
+    """[sample]: is in the list."""
+    known = samples.id_words
+    lines = _read_list(path, known, ledger)
+    header: list[str] = []
+    # A title or a header comes before the first id, and is the last line there that could be one.
+    for number, words in enumerate(lines[:6]):
+        if not known.isdisjoint(words):
+            break
+        if IdColumns.named(words, id_name) or (number == 0 and any(row[2:] and row[2] in known for row in lines)):
+            header, start = words, number + 1
+    lines = lines[start:] if header else lines
+    columns = [np.array(words, object) for words in zip_longest(*(row[:_ID_COLUMNS] for row in lines), fillvalue="")]
+    if not columns:
+        raise no_match(samples, str(path), header)
+    header = (header + ["?"] * len(columns))[: len(columns)] if header else []
+    ids, match = find_ids(samples, str(path), header, dict(enumerate(columns)), id_name)
+    for row in np.flatnonzero(~match.known):
+        # Such a line would be passed over, and its sample quietly kept or lost.
+        if not header and len(lines[row]) == 1 and ids.iid == 1 and lines[row][0] in known:
+            raise InputError(f"{path} has a line with only {some(lines[row])}. Give FID and IID on all lines or none.")
+    shared = match.shared()
+    for sample in shared[:1]:
+        if len(set(samples.fid[match.own == match.own[sample]])) > 1:
+            raise InputError(f"{path} lists {samples.iid[sample]!r}, an IID of several families. Give FID and IID.")
+    _note_unknown(path, match.strangers(), samples.origin, ledger)
+    return match.listed
+
+
+def listed_names(given: Path | tuple[str, ...], option: str, known: pd.Index, origin: str, ledger: Ledger) -> set[str]:
+    """The SNP ids in a file, or those given in its place."""
+    if not isinstance(given, Path):
+        found = set(known[known.isin(given)])
+        for name in (name for name in given if name not in found):
+            raise InputError(f"{option}: there is no such file, and {name!r} is not in {origin}.")
+        return found
+    ids = set(known.to_numpy())
+    lines = _read_list(given, ids, ledger)
+    places = [(place, word) for words in lines for place, word in enumerate(words) if word in ids]
+    if not places:
+        raise InputError(
+            f"No id in {given} ({some((words[0] for words in lines), 3)}) is in {origin} ({some(known, 3)}). "
+            f"{option} takes a file with a SNP id on each line."
+        )
+    counts = np.bincount([place for place, _ in set(places)])
+    main = int(counts.argmax())
+    unknown = [words[main] for words in lines if len(words) > main and words[main] not in ids]
+    _note_unknown(given, dict.fromkeys(unknown), origin, ledger)
+    # As in PLINK, a line may hold several ids. But a number among remarks is only a number.
+    return {word for place, word in places if place == main or not word.isdecimal() or len(lines) == 1}
+
+
+def listed_genes(path: Path, snps: Collection[str]) -> dict[str, str]:
+    """Each listed SNP's gene, which is in the column headed `gene`, or else the one beside the SNPs."""
+    known, rows = set(snps), [(number, [word.strip() for word in words]) for number, words in read_rows(path)]
+    first = [word.lower() for word in rows[0][1]]
+    if len(first) < 2:
+        raise InputError(f"--genes {path} line {rows[0][0]} must have two words: a SNP's id, then its gene.")
+    snp = max(range(len(first)), key=lambda place: sum(words[place] in known for _, words in rows))
+    gene = first.index("gene") if "gene" in first else snp + 1 if snp + 1 < len(first) else snp - 1
+    genes: dict[str, str] = {}
+    for number, words in rows:
+        if words[gene] not in ("", "NA", ".") and genes.setdefault(words[snp], words[gene]) != words[gene]:
+            raise InputError(f"--genes {path} line {number} puts {words[snp]} in a second gene. Keep one line.")
+    return genes
