@@ -21,7 +21,8 @@ def claim(options: ScanOptions, input: Any) -> Iterator[None]:
         return
     named = [getattr(options, field.name) for field in dataclasses.fields(options) if field.name != "out"]
     inputs = [*input_paths(input), *(value for value in named if isinstance(value, Path))]
-    suffixes = () if options.shard else files.SUFFIXES
+    saved = (".permutations.npy",) if options.save_permutations else ()
+    suffixes = () if options.shard else (*saved, *files.SUFFIXES)
     files.check_destination(options.out, options.force, inputs, suffixes)
     if options.dry_run:
         yield
