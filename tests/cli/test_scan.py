@@ -154,6 +154,7 @@ def test_auto_falls_back_and_says_why_but_cuda_does_not(study, monkeypatch, capl
         raise gpumdr.BackendError("The NVIDIA driver is too old.")
 
     monkeypatch.setattr("gpumdr.backends.cuda.probe", no_gpu)
+    monkeypatch.setattr("gpumdr.engine.pools.GPU_START_SECONDS", 0)
     with caplog.at_level("INFO", "gpumdr"):
         assert gpumdr.scan(study, permutations=0).summary["backend"] == "cpu"
     assert "driver is too old" in caplog.text
@@ -164,6 +165,7 @@ def test_auto_falls_back_and_says_why_but_cuda_does_not(study, monkeypatch, capl
 
 def test_a_machine_without_a_driver_is_told_nothing_unless_it_asks_for_a_gpu(study, monkeypatch, caplog):
     monkeypatch.setattr("gpumdr.backends.cuda.devices.DRIVER_LIBRARY", "libabsent.so")
+    monkeypatch.setattr("gpumdr.engine.pools.GPU_START_SECONDS", 0)
     with caplog.at_level("INFO", "gpumdr"):
         gpumdr.scan(study, permutations=0)
     assert "NVIDIA" not in caplog.text
@@ -183,7 +185,7 @@ def test_numpy_is_the_last_fallback(study, monkeypatch):
 def test_every_gpu_shares_the_work(study, monkeypatch):
     expected, used = gpumdr.scan(study, permutations=99).models, set()
 
-    class Card(CpuBackend):
+    class Gpu(CpuBackend):
         name = "cuda"
 
         def __init__(self, genotypes, scan_order, index):
@@ -192,15 +194,15 @@ def test_every_gpu_shares_the_work(study, monkeypatch):
 
         def screen(self, *arguments):
             used.add(self.index)
-            time.sleep(0.002)  # as on a real card, the thread waits and lets others in
+            time.sleep(0.002)  # as on a real GPU, the thread waits and lets others in
             return super().screen(*arguments)
 
     monkeypatch.setattr("gpumdr.backends.cuda.probe", lambda: [Mock(index=index) for index in range(3)])
-    monkeypatch.setattr("gpumdr.backends.cuda.CudaBackend", Card)
+    monkeypatch.setattr("gpumdr.backends.cuda.CudaBackend", Gpu)
     monkeypatch.setattr("gpumdr.engine.scheduler.choose_shape", lambda *_: Shape(8, 512, 20))
     for devices, wanted in [(None, {0, 1, 2}), ("0,2", {0, 2})]:
         used.clear()
-        assert gpumdr.scan(study, permutations=99, devices=devices, threads=1).models.equals(expected)
+        assert gpumdr.scan(study, permutations=99, backend="cuda", devices=devices, threads=1).models.equals(expected)
         assert used == wanted
     with pytest.raises(gpumdr.BackendError, match="names GPU 7"):
         gpumdr.scan(study, devices=7)
