@@ -13,6 +13,11 @@ from gpumdr.readers.formats import input_paths
 from gpumdr.results import files
 
 
+def output_suffixes(options: ScanOptions) -> list[str]:
+    optional = {".permutations.npy": options.save_permutations, ".snps.tsv": options.search == "gibbs"}
+    return [*(suffix for suffix, written in optional.items() if written), *files.SUFFIXES]
+
+
 @contextmanager
 def claim(options: ScanOptions, input: Any) -> Iterator[None]:
     """Check the destination before any long work, and keep other runs out of it."""
@@ -21,8 +26,7 @@ def claim(options: ScanOptions, input: Any) -> Iterator[None]:
         return
     named = [getattr(options, field.name) for field in dataclasses.fields(options) if field.name != "out"]
     inputs = [*input_paths(input), *(value for value in named if isinstance(value, Path))]
-    saved = (".permutations.npy",) if options.save_permutations else ()
-    suffixes = () if options.shard else (*saved, *files.SUFFIXES)
+    suffixes = [] if options.shard else output_suffixes(options)
     files.check_destination(options.out, options.force, inputs, suffixes)
     if options.dry_run:
         yield

@@ -40,6 +40,7 @@ def finish(plan: Plan, states: States, run: dict[str, Any]) -> ResultTables:
         "pair_quantiles": pair_quantiles(rescorer),
     }
     result = assemble(plan, findings, run)
+    result.summary["extra_tables"] = list(result.extras)
     run["timings"]["finishing"] = time.perf_counter() - started
     for note in run["notes"]:
         logging.getLogger("gpumdr").info("%s", note)

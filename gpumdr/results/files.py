@@ -22,6 +22,7 @@ SUFFIXES = (".tsv", ".cells.tsv", ".json")
 
 _NAME_COLUMN = re.compile(r"(snp|chr|allele|other_allele|genotype)(\d)")
 """Users' own text, in which `NA` may be a name."""
+_EXTRA_NAME_COLUMN = re.compile(r"(snp|chr|gene|fid|iid|trait)\d?")
 
 
 def output_paths(prefix: str | Path, suffixes: Sequence[str] = SUFFIXES) -> list[Path]:
@@ -53,10 +54,15 @@ def check_destination(
 
 
 def save(result: ResultTables, prefix: str | Path) -> None:
-    with replacing(*output_paths(prefix)) as (models, cells, summary):
-        write_tsv(result.models, models)
-        write_tsv(result.cells, cells)
+    frames = [*result.extras.values(), result.models, result.cells]
+    with replacing(*output_paths(prefix, [*map(extra_suffix, result.extras), *SUFFIXES])) as (*drafts, summary):
+        for frame, draft in zip(frames, drafts, strict=True):
+            write_tsv(frame, draft)
         summary.write_text(json.dumps(result.summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def extra_suffix(name: str) -> str:
+    return f".{name}.tsv"
 
 
 def load(prefix: str | Path) -> ResultTables:
@@ -73,7 +79,19 @@ def load(prefix: str | Path) -> ResultTables:
                 f"{file} has {len(table):,} rows, but {summary_file} expects {size:,}. "
                 "Use the files as the scan wrote them."
             )
-    return ResultTables(models, cells, summary)
+    extras = {name: Path(f"{prefix}{extra_suffix(name)}") for name in summary.get("extra_tables", ())}
+    return ResultTables(models, cells, summary, {name: read_extra(file) for name, file in extras.items()})
+
+
+def read_extra(file: Path) -> pd.DataFrame:
+    try:
+        header = pd.read_csv(file, sep="\t", nrows=0).columns
+        names = [name for name in header if _EXTRA_NAME_COLUMN.fullmatch(name)]
+        missing = {name: ["NA"] for name in header if name not in names}
+        table = pd.read_csv(file, sep="\t", dtype=dict.fromkeys(names, "str"), keep_default_na=False, na_values=missing)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {file}: {error}. Use the files as the scan wrote them.") from None
+    return table.assign(**{name: _unguarded(table[name]) for name in names})
 
 
 def result_prefix(name: str | Path) -> str:

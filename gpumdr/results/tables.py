@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -16,11 +16,13 @@ HITS = VERDICTS[:2]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ResultTables:
-    """The three output files, in memory. docs/output.md describes every column and key."""
+    """The output files, in memory. docs/output.md describes every column and key."""
 
     models: pd.DataFrame
     cells: pd.DataFrame
     summary: dict[str, Any]
+    extras: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """The tables that some options add, each written as PREFIX.NAME.tsv."""
 
     @property
     def orders(self) -> list[int]:
