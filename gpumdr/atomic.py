@@ -28,10 +28,11 @@ def replacing(*targets: Path) -> Iterator[list[Path]]:
 
 @contextmanager
 def exclusively(name: Path, targets: list[Path]) -> Iterator[None]:
-    """Hold NAME.lock, which the system releases however the process ends, and clear a killed run's drafts."""
+    """Hold a lock, which the system releases however the process ends, and clear a killed run's drafts."""
     import filelock
 
-    file = Path(f"{name}.lock")
+    # Locking empties the file and then deletes it, so its name must not be one that a user would choose.
+    file = name.with_name(f".{name.name}.gpumdr-lock")
     try:
         lock = filelock.FileLock(file, timeout=0).acquire()
     except filelock.Timeout:
