@@ -84,6 +84,8 @@ class ScanKeywords(TypedDict, total=False):
     """Largest missing share of a sample."""
     missing_genotype: str | int | Iterable[str | int] | None
     """More codes of a missing call in a table."""
+    missing_level: bool | None
+    """Make a missing call a fourth genotype."""
     missing_phenotype: str | int | Iterable[str | int] | None
     """Codes of a missing trait or covariate, or 'none'. Default: -9."""
     null_model: str | None
@@ -130,6 +132,8 @@ class ScanKeywords(TypedDict, total=False):
     """Default: the cores given to the job."""
     three_way_split: bool | None
     """Train, test and validate on a 2:2:1 split."""
+    time_points: int | None
+    """Most steps of --measure brier's curves. Default: 20."""
     top: int | None
     """Models reported for each order."""
     trait: Literal["binary", "continuous", "survival", "ordinal"] | None

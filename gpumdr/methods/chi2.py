@@ -27,7 +27,7 @@ class ChiSquare(Statistic):
     title = "Pearson's chi-square"
     citation = "Zhang et al. 2010, Bioinformatics 26:i217"
     traits = ("binary",)
-    defaults: ClassVar[dict[str, object]] = {"explicit_test": False}
+    defaults: ClassVar[dict[str, object]] = {"explicit_test": False, "missing_level": False}
 
     def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
         self.coding = cells.case_control_coding(null.scores)

@@ -31,7 +31,7 @@ class K2(Statistic):
     title = "K2 score"
     citation = "Visweswaran et al. 2009, AMIA Annu Symp Proc 673"
     traits = ("binary",)
-    defaults: ClassVar[dict[str, object]] = {"explicit_test": False}
+    defaults: ClassVar[dict[str, object]] = {"explicit_test": False, "missing_level": False}
 
     def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
         self.coding = cells.case_control_coding(null.scores)

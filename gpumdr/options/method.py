@@ -16,6 +16,7 @@ from gpumdr.options.parsing import Options, option
 
 METHODS = {
     "mbmdr": "gpumdr.methods.mbmdr:MBMDR",
+    "regression": "gpumdr.methods.regression:Regression",
     "mdr": "gpumdr.methods.mdr:Mdr",
     "boost": "gpumdr.methods.boost:Boost",
     "k2": "gpumdr.methods.k2:K2",
@@ -29,6 +30,10 @@ METHODS = {
     "beam": "gpumdr.methods.beam:Beam",
     "rule": "gpumdr.methods.rule:Rule",
 }
+SAMPLE_MEASURES = {
+    "gmdr": {"brier": "gpumdr.methods.brier:Brier"},
+}
+"""By method, the measures that need each sample's cell. Each has a class of its own, in place of the method's."""
 MAX_FOLDS = 20
 
 
@@ -64,6 +69,10 @@ class MethodSettings(Options):
     rule_gain: float | None = option(
         METHOD, parse.number(0, 100), "Share by which a rule must beat its parts. Default: 0.2.", compared=True
     )
+    missing_level: bool = option(METHOD, parse.flag, "Make a missing call a fourth genotype.", False, compared=True)
+    time_points: int | None = option(
+        METHOD, parse.integer(2, 1000), "Most steps of --measure brier's curves. Default: 20.", compared=True
+    )
     explicit_test: bool = option(METHOD, parse.flag, "Add Greene's explicit test of epistasis.", False, compared=True)
 
     def check(self) -> None:
@@ -71,6 +80,8 @@ class MethodSettings(Options):
             raise InputError("--three-way-split takes the place of --folds. Drop one.")
         if self.folds == 0 and self.consistency_top:
             raise InputError("--consistency-top counts training sets, and --folds 0 has none. Drop one.")
+        if self.explicit_test and self.missing_level:
+            raise InputError("--explicit-test shuffles complete cases. Drop it, or use --correction explicit.")
 
 
 @dataclass(frozen=True, eq=False)

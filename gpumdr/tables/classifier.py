@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Generic
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
 from gpumdr.tables.coding import Coding, Tables
+from gpumdr.tables.folds import Sets, Sizes
+from gpumdr.tables.samples import Samples
 from gpumdr.tables.screens import Screen
 from gpumdr.tables.statistic import Description
 
@@ -17,19 +19,23 @@ if TYPE_CHECKING:
     from gpumdr.nulls.model import NullModel
     from gpumdr.options.method import MethodOptions
     from gpumdr.study.model import Study
-    from gpumdr.tables.folds import Sizes
 
 
-class Classifier(ABC):
+class AnyClassifier(ABC, Generic[Sets]):
     """It knows nothing of folds: `CrossValidated` wraps it into a `Statistic`, whose attributes these mirror.
 
-    The tables that it sees have one part for each set of samples, and its results are [table, set].
+    It sees several sets of samples at once, and its results are [entry, set].
     """
 
     title: str
     citation: str
     traits: ClassVar[tuple[str, ...]]
-    defaults: ClassVar[dict[str, object]] = {"folds": 10, "three_way_split": False, "consistency_top": 10}
+    defaults: ClassVar[dict[str, object]] = {
+        "folds": 10,
+        "three_way_split": False,
+        "consistency_top": 10,
+        "missing_level": False,
+    }
 
     coding: Coding
     """Without parts."""
@@ -38,14 +44,14 @@ class Classifier(ABC):
     def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None: ...
 
     @abstractmethod
-    def judge(self, training: Tables, tested: Tables) -> Floats:
+    def judge(self, training: Sets, tested: Sets) -> Floats:
         """The statistic in `tested` of the classification that `training` gives."""
 
     @abstractmethod
-    def label(self, whole: Tables) -> NDArray[np.str_]:
-        """H, L or O for each cell."""
+    def label(self, whole: Sets) -> NDArray[np.str_]:
+        """[entry, 1, cell]: H, L or O."""
 
-    def qualities(self, training: Tables, tested: Tables) -> dict[str, Floats]:
+    def qualities(self, training: Sets, tested: Sets) -> dict[str, Floats]:
         """What to report about a classification, by name. `deciding` must be among them."""
         return {self.deciding: self.judge(training, tested)}
 
@@ -54,7 +60,7 @@ class Classifier(ABC):
         """The quality that chooses the final model."""
         return "statistic"
 
-    def extend(self, description: Description, tables: Tables) -> None:
+    def extend(self, description: Description, tables: Sets) -> None:
         """Add columns of its own."""
         return
 
@@ -63,3 +69,11 @@ class Classifier(ABC):
 
     def to_bound(self, statistics: Floats, sizes: Sizes) -> Floats:
         return statistics
+
+
+class Classifier(AnyClassifier[Tables]):
+    """Its tables have one part for each set."""
+
+
+class SampleClassifier(AnyClassifier[Samples]):
+    """It needs each sample's cell, and is never screened. The two sides of `judge` share their cells and parts."""

@@ -12,7 +12,7 @@ from gpumdr.nulls.model import NullModel
 from gpumdr.options.method import MethodOptions
 from gpumdr.study.model import Study
 from gpumdr.tables import folds
-from gpumdr.tables.classifier import Classifier
+from gpumdr.tables.classifier import AnyClassifier
 from gpumdr.tables.coding import Coding, Tables
 from gpumdr.tables.final_model import cross_validated_choice, three_way_choice
 from gpumdr.tables.screens import Screen
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 
 class CrossValidated(Statistic):
-    def __init__(self, study: Study, null: NullModel, options: MethodOptions, classifier: Classifier) -> None:
+    """Around a `SampleClassifier`, `BySample` gives it `Samples` in place of tables."""
+
+    def __init__(self, study: Study, null: NullModel, options: MethodOptions, classifier: AnyClassifier) -> None:
         self.classifier, self.title, self.citation = classifier, classifier.title, classifier.citation
         self.n_snps = study.genotypes.n_snps
         self.three_way_split = options.three_way_split

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,12 @@ from gpumdr import streams
 from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
 from gpumdr.tables.coding import Coding, Tables
+from gpumdr.tables.samples import Samples
 
 if TYPE_CHECKING:
     from gpumdr.study.model import Study, Trait
+
+Sets = TypeVar("Sets", Tables, Samples)
 
 TRAINING, TESTING, VALIDATION = range(3)
 _THREE_WAY = np.array([TRAINING, TESTING, VALIDATION, TRAINING, TESTING], np.int8)
@@ -71,22 +74,28 @@ def _all_but_each(parts: Floats) -> Floats:
     return others
 
 
-def training_sets(tables: Tables, n_held_out: int) -> Tables:
-    """Tables whose part t is every part but t."""
+def training_sets(tables: Sets, n_held_out: int) -> Sets:
+    """Set t is every part but t."""
+    if isinstance(tables, Samples):
+        return tables.training_sets(n_held_out)
     counts = tables.counts.sum(axis=1, keepdims=True) - tables.counts[:, :n_held_out]
     moments = (None if parts is None else _all_but_each(parts)[:, :n_held_out] for parts in tables[2:])
     return Tables(tables.order, counts, *moments)
 
 
-def pooled(tables: Tables) -> Tables:
-    """Tables whose one part is the whole sample."""
+def pooled(tables: Sets) -> Sets:
+    """The one set is the whole sample."""
+    if isinstance(tables, Samples):
+        return tables.pooled()
     return Tables(
         tables.order,
         *(None if parts is None else parts.sum(axis=1, keepdims=True) for parts in tables[1:]),  # type: ignore[arg-type]
     )
 
 
-def one_part(tables: Tables, part: int) -> Tables:
+def one_part(tables: Sets, part: int) -> Sets:
+    if isinstance(tables, Samples):
+        return tables.one_part(part)
     return Tables(
         tables.order,
         *(None if parts is None else parts[:, part : part + 1] for parts in tables[1:]),  # type: ignore[arg-type]

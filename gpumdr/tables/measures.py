@@ -16,7 +16,7 @@ import numpy as np
 
 from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
-from gpumdr.options.method import MethodOptions
+from gpumdr.options.method import SAMPLE_MEASURES, MethodOptions
 from gpumdr.tables import cells
 from gpumdr.tables.cells import Flags, ratio, total
 from gpumdr.tables.fisher import cell_log_p
@@ -165,6 +165,6 @@ def checked_measure(options: MethodOptions, choices: Collection[str]) -> str:
     if name not in choices:
         raise InputError(
             f"--measure is {options.measure!r}, but with --method {options.method} it must be one of "
-            f"{', '.join(choices)}."
+            f"{', '.join([*choices, *SAMPLE_MEASURES.get(options.method, ())])}."
         )
     return name

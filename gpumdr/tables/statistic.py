@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.arrays import Floats
+from gpumdr.arrays import Combinations, Floats
 from gpumdr.tables.coding import Coding, Tables
+from gpumdr.tables.counting import observed_tables
 from gpumdr.tables.screens import Screen
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
     from gpumdr.nulls.model import NullModel
     from gpumdr.options.method import MethodOptions
+    from gpumdr.study.genotypes import Genotypes
     from gpumdr.study.model import Study
 
 
@@ -29,6 +31,7 @@ class Tested(Enum):
     HIGH_OR_LOW_CELLS = auto()
     """Whichever set is stronger."""
     ALL_CELLS = auto()
+    DOSE_PRODUCT = auto()
 
 
 class Claim(NamedTuple):
@@ -50,6 +53,17 @@ class Description:
     """[model] each."""
     cell_columns: dict[str, NDArray] = field(default_factory=dict)
     """[model, cell] each."""
+
+    @classmethod
+    def join(cls, batches: list[Description]) -> Description:
+        def joined(parts: list[dict[str, NDArray]]) -> dict[str, NDArray]:
+            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+        return cls(
+            np.concatenate([batch.labels for batch in batches]).astype("U1"),
+            joined([batch.columns for batch in batches]),
+            joined([batch.cell_columns for batch in batches]),
+        )
 
 
 class Statistic(ABC):
@@ -81,6 +95,10 @@ class Statistic(ABC):
     @abstractmethod
     def describe(self, tables: Tables) -> Description:
         """`tables` are counted with `description_coding`."""
+
+    def describe_models(self, genotypes: Genotypes, combinations: Combinations) -> Description:
+        """Under the observed trait."""
+        return self.describe(observed_tables(genotypes, self.description_coding, combinations))
 
     @property
     def description_coding(self) -> Coding:

@@ -1,0 +1,176 @@
+"""Each sample's cell, for the statistics that a table of three levels a SNP cannot hold."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpumdr.arrays import Combinations, Floats
+from gpumdr.jit import compiled
+from gpumdr.tables.coding import Coding, Tables
+
+if TYPE_CHECKING:
+    from gpumdr.nulls.permutations import Permutations
+    from gpumdr.study.genotypes import Genotypes
+
+Cells = NDArray[np.uint16]
+Holders = NDArray[np.uint32]
+"""[resample, sample]: who has this sample's trait."""
+
+
+def holders_of(permutations: Permutations, batch: range | None) -> Holders:
+    """Under these permutations, or for None as observed."""
+    everyone = np.arange(len(permutations.members), dtype=np.uint32)
+    holders = np.tile(everyone, (1 if batch is None else len(batch), 1))
+    for row, index in zip(holders, batch or (), strict=False):
+        row[permutations[index]] = everyone
+    return holders
+
+
+def cells_of(
+    genotypes: Genotypes,
+    combinations: Combinations,
+    n_levels: int = 3,
+    permuted: tuple[Holders, NDArray[np.int32]] | None = None,
+) -> Cells:
+    """[entry, sample]. A missing call is level 3 of four levels, and with three puts its sample past the last cell.
+
+    `permuted` gives each entry a resample. It moves the cells rather than the traits, so whatever belongs to a
+    sample's trait, such as its fold, family or time, stays where it is.
+    """
+    holders, resamples = permuted or (
+        np.arange(genotypes.n_samples, dtype=np.uint32)[None],
+        np.zeros(len(combinations), np.int32),
+    )
+    cells = np.empty((len(combinations), genotypes.n_samples), np.uint16)
+    combinations, resamples = (np.ascontiguousarray(values, np.int32) for values in (combinations, resamples))
+    _fill_cells(genotypes.planes.view(np.uint32), combinations, n_levels, holders, resamples, cells)
+    return cells
+
+
+class Samples(NamedTuple):
+    """A batch of combinations, seen through some sets of samples: the counterpart of `Tables` and their parts."""
+
+    order: int
+    n_cells: int
+    cells: Cells
+    """[entry, sample], numbered as in `Tables`. `n_cells` marks a sample that a missing call leaves out."""
+    part: NDArray[np.uint8]
+    """[sample]"""
+    n_parts: int
+    sets: NDArray[np.intp]
+    """[set]: the part that it is, or that it lacks."""
+    others: bool = False
+    """Each set is every part but its own."""
+
+    @classmethod
+    def of(cls, order: int, n_levels: int, cells: Cells, coding: Coding) -> Samples:
+        """With one set for each of the coding's parts."""
+        part = np.zeros(cells.shape[1], np.uint8) if coding.part is None else coding.part.astype(np.uint8)
+        return cls(order, n_levels**order, cells, part, coding.n_parts, np.arange(coding.n_parts))
+
+    def training_sets(self, n_held_out: int) -> Samples:
+        return self._replace(sets=np.arange(n_held_out), others=True)
+
+    def one_part(self, part: int) -> Samples:
+        return self._replace(sets=np.array([part]), others=False)
+
+    def pooled(self) -> Samples:
+        return self._replace(part=np.zeros_like(self.part), n_parts=1).one_part(0)
+
+    def by_set(self, by_part: Floats) -> Floats:
+        """Add [entry, part, ...] up to [entry, set, ...]."""
+        own = by_part[:, self.sets]
+        return by_part.sum(axis=1, keepdims=True) - own if self.others else own
+
+    def sums(self, values: Floats) -> Floats:
+        """[entry, part, column, cell] of the [sample, column] values."""
+        return self._sums(self.part, self.n_parts, values)
+
+    def tables(self, coding: Coding) -> Tables:
+        """Split by the coding's own parts."""
+        shape = (len(self.cells), coding.n_parts, coding.n_categories, self.n_cells)
+        if coding.values is None:
+            counts = np.empty((len(self.cells), coding.n_classes, self.n_cells))
+            _count(self.cells, coding.classes.astype(np.uint32) * np.uint32(self.n_cells + 1), counts)
+            return Tables(self.order, counts.reshape(shape))
+        moments = np.column_stack([np.ones(len(coding.values)), coding.values, coding.values**2])
+        counts, sums, squares = np.moveaxis(self._sums(coding.classes, coding.n_classes, moments), 2, 0).copy()
+        return Tables(self.order, counts.reshape(shape), sums.reshape(shape), squares.reshape(shape).sum(axis=-1))
+
+    def _sums(self, classes: NDArray[np.integer], n_classes: int, values: Floats) -> Floats:
+        padded = np.zeros((len(values), -(-values.shape[1] // _COLUMNS) * _COLUMNS))
+        padded[:, : values.shape[1]] = values
+        sums = np.empty((len(self.cells), n_classes, values.shape[1], self.n_cells))
+        starts = classes.astype(np.uint32) * np.uint32(self.n_cells + 1)
+        _add(self.cells, starts, padded.view(np.complex128), sums)
+        return sums
+
+
+_COLUMNS = 4
+"""Of values that are added at once, as two complex numbers."""
+
+
+@compiled
+def _fill_cells(
+    planes: NDArray[np.uint32],
+    combinations: Combinations,
+    n_levels: int,
+    holders: Holders,
+    resamples: NDArray[np.int32],
+    cells: Cells,
+) -> None:
+    order = combinations.shape[1]
+    own = np.empty(32 * planes.shape[2], np.uint32)
+    radix, left_out = np.uint32(n_levels), np.uint32(n_levels**order)
+    for entry in range(len(cells)):
+        repeated = entry > 0
+        for place in range(order):
+            repeated = repeated and combinations[entry, place] == combinations[entry - 1, place]
+        if not repeated:
+            own[:] = 0
+            for snp in combinations[entry]:
+                for word in range(planes.shape[2]):
+                    low, high, run = planes[snp, 0, word], planes[snp, 1, word], own[32 * word :]
+                    for bit in range(32):
+                        level = np.uint32((low >> bit & 1) + 2 * (high >> bit & 1))
+                        run[bit] = min(np.uint32(run[bit] * radix + level), left_out) if level < radix else left_out
+        holder, row = holders[resamples[entry]], cells[entry]
+        for sample in range(len(row)):
+            row[sample] = own[holder[sample]]
+
+
+@compiled
+def _count(cells: Cells, starts: NDArray[np.uint32], counts: Floats) -> None:
+    n_classes, n_cells = counts.shape[1:]
+    running = np.empty(n_classes * (n_cells + 1), np.int32)
+    for entry in range(len(cells)):
+        running[:] = 0
+        row = cells[entry]
+        for sample in range(len(row)):
+            running[starts[sample] + row[sample]] += 1
+        for class_ in range(n_classes):
+            for cell in range(n_cells):
+                counts[entry, class_, cell] = running[class_ * (n_cells + 1) + cell]
+
+
+@compiled
+def _add(cells: Cells, starts: NDArray[np.uint32], values: NDArray[np.complex128], sums: Floats) -> None:
+    n_classes, n_columns, n_cells = sums.shape[1:]
+    running = np.empty((n_classes * (n_cells + 1), 2), np.complex128)
+    columns = running.view(np.float64)
+    for entry in range(len(cells)):
+        row = cells[entry]
+        for block in range(values.shape[1] // 2):
+            running[:] = 0
+            first, second = np.uint64(2 * block), np.uint64(2 * block + 1)
+            for sample in range(len(row)):
+                slot, one, other = starts[sample] + row[sample], values[sample, first], values[sample, second]
+                running[slot, 0] += one
+                running[slot, 1] += other
+            for class_ in range(n_classes):
+                for column in range(_COLUMNS * block, min(_COLUMNS * (block + 1), n_columns)):
+                    for cell in range(n_cells):
+                        sums[entry, class_, column, cell] = columns[class_ * (n_cells + 1) + cell, column % _COLUMNS]
