@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -52,8 +52,6 @@ class Genome:
     sample_rows: NDArray[np.intp]
     """[sample]: its row in the input."""
     n_input_samples: int
-    derived: dict[Any, Any] = field(default_factory=dict)
-    """What has been computed from the genotypes alone, so that several traits can share it."""
 
 
 @dataclass(frozen=True, eq=False)
