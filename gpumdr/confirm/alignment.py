@@ -76,6 +76,25 @@ def _other_strand(alleles: tuple[str, ...]) -> tuple[str, ...] | None:
     return tuple(allele.translate(_COMPLEMENT) for allele in alleles) if single else None
 
 
+def readings_of(alleles: tuple[str, ...]) -> dict[tuple[str, ...], str]:
+    """The alignment of each way in which another study may write these upper-case alleles."""
+    flipped = _other_strand(alleles)
+    # Later entries win, so that an A/T or C/G SNP is taken by name.
+    readings = {flipped: "flipped", flipped[::-1]: "flipped_swapped"} if flipped else {}
+    return readings | {alleles: "same", alleles[::-1]: "swapped"}
+
+
+def doubt_about(alleles: tuple[str, ...]) -> str | None:
+    """Why these names cannot prove an orientation."""
+    if _other_strand(alleles) == alleles[::-1]:
+        return f"is strand-ambiguous ({'/'.join(alleles)})"
+    return None if any(map(str.isalpha, "".join(alleles))) else "has no allele names"
+
+
+def look_reversed(frequency: float, other: float) -> bool:
+    return min(frequency, other) < CLEARLY_MINOR and max(frequency, other) > 1 - CLEARLY_MINOR
+
+
 def _align_snp(snp: Discovered, candidates: pd.DataFrame, study: Study) -> Aligned:
     assert snp.alleles
     candidates = candidates[candidates["labels"].isna()]
@@ -83,10 +102,7 @@ def _align_snp(snp: Discovered, candidates: pd.DataFrame, study: Study) -> Align
         advice = f" List {snp.chromosome} in --chr." if snp.chromosome in NOT_AUTOSOMES else ""
         return Aligned("absent", f"{snp.id} is absent, does not vary, or was filtered out.{advice}")
     ours = tuple(allele.upper() for allele in snp.alleles)
-    flipped = _other_strand(ours)
-    # Later entries win, so that an A/T or C/G SNP is taken by name.
-    readings = {flipped: "flipped", flipped[::-1]: "flipped_swapped"} if flipped else {}
-    readings |= {ours: "same", ours[::-1]: "swapped"}
+    readings = readings_of(ours)
     theirs = {row: (one.upper(), zero.upper()) for row, one, zero in candidates[["allele1", "allele0"]].itertuples()}
     matches = [row for row in theirs if theirs[row] in readings]
     if not matches:
@@ -96,13 +112,8 @@ def _align_snp(snp: Discovered, candidates: pd.DataFrame, study: Study) -> Align
         return Aligned("repeated", f"{len(matches)} SNPs are named {snp.id}.")
     status = readings[theirs[matches[0]]]
     aligned = Aligned(status, None, matches[0], (2, 1, 0) if status.endswith("swapped") else (0, 1, 2))
-    if flipped == ours[::-1]:
-        doubt = f"{snp.id} is strand-ambiguous ({'/'.join(ours)})"
-    elif not any(map(str.isalpha, "".join(ours))):
-        doubt = f"{snp.id} has no allele names"
-    else:
-        return aligned
-    return _check_frequency(snp, aligned, doubt, study)
+    doubt = doubt_about(ours)
+    return _check_frequency(snp, aligned, f"{snp.id} {doubt}", study) if doubt else aligned
 
 
 def _check_frequency(snp: Discovered, aligned: Aligned, doubt: str, study: Study) -> Aligned:
@@ -110,7 +121,6 @@ def _check_frequency(snp: Discovered, aligned: Aligned, doubt: str, study: Study
     doses = aligned.doses(study)
     frequency = float(doses[doses != MISSING].mean() / 2)
     facts = f"{doubt}; its counted allele has frequency {frequency:.2f}, and had {snp.frequency:.2f}."
-    low, high = sorted([frequency, snp.frequency])
-    if low < CLEARLY_MINOR and high > 1 - CLEARLY_MINOR:
+    if look_reversed(frequency, snp.frequency):
         return Aligned("reversed", f"{facts} Flip it in the second study.")
     return aligned._replace(status="ambiguous", note=f"{facts} It is taken as written.")

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from gpumdr.study.genotypes import Genotypes
+from gpumdr.study.genotypes import MISSING, Genotypes
 
 Chunks = Iterator[tuple[pd.DataFrame, Genotypes]]
 Background = Callable[[str], Chunks]
@@ -83,3 +83,15 @@ class Study:
     """A digest of each input file, by path."""
     genome: Genome | None = None
     """None if the scanned SNPs are all there is."""
+    read_dosages: Callable[[ArrayLike], NDArray[np.float64]] | None = None
+    """None if the calls are all there is."""
+
+    def dosages(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """[..., sample]: copies of allele 1 as imputed or called, an exposure as measured, and NaN if missing.
+
+        It may read the input again, so ask for all rows at once.
+        """
+        if self.read_dosages:
+            return self.read_dosages(rows)
+        doses = self.genotypes.doses(rows)
+        return np.where(doses == MISSING, np.nan, doses)
