@@ -14,6 +14,8 @@ from gpumdr.results.tables import ResultTables
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from gpumdr.reporting.html import Reportable
+
 _ROWS_SHOWN = 10
 
 
@@ -26,7 +28,10 @@ class Result(ResultTables):
 
     @verb()
     def plot(self, figure: str, *, rank: int | None = None, order: int | None = None) -> Figure:
-        """Draw `permutations`, `map`, `network`, or the `cells` of the model at `rank` (default 1)."""
+        """Draw `permutations`, `qq`, `manhattan`, `map` or `network`, or one model's `interaction` or `cells`.
+
+        That model is the one at `rank`, by default 1.
+        """
         from gpumdr.reporting.figures import draw
 
         return draw(self, figure, rank=rank, order=order)
@@ -52,17 +57,17 @@ def load(prefix: str | Path) -> Result:
 
 @verb()
 def report(
-    result: Result | str | Path,
+    result: Reportable | str | Path,
     out: str | Path | None = None,
     *,
     figures: str | Iterable[str] = (),
     models: int | None = None,
     force: bool = False,
 ) -> Path:
-    """Write the report of a result, or of the files at a prefix, and return its path.
+    """Write the report of a scan, a replication or a meta-analysis, or of the files at a prefix. Return its path.
 
     `out` is the page's name or prefix. `figures` are formats in which to save each figure too, in the folder
-    PREFIX.figures. `models` is the number of cell charts for each order.
+    PREFIX.figures. `models` is the number of models that get plots of their own, for each order.
     """
     from gpumdr.reporting.html import write_report
 

@@ -9,13 +9,13 @@ from gpumdr.cli.common import stdout
 
 
 def report(
-    prefix: Annotated[Path, typer.Argument(help="The --out of a finished scan.", show_default=False)],
+    prefix: Annotated[Path, typer.Argument(help="The --out of a scan, replicate or meta.", show_default=False)],
     out: Annotated[Path | None, typer.Option(help="The page. Default: PREFIX.html.", metavar="PATH")] = None,
     figures: Annotated[
         str | None, typer.Option(help="Also save each figure as svg, pdf or png.", metavar="A,B")
     ] = None,
     models: Annotated[
-        int | None, typer.Option(help="Cell charts for each order. Default: up to 10.", metavar="N")
+        int | None, typer.Option(help="Models to plot, for each order. Default: every finding.", metavar="N")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a page that is not a report.")] = False,
 ) -> None:

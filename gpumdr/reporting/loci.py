@@ -1,11 +1,13 @@
-"""Hits grouped by their loci, so that linked SNPs count once."""
+"""Hits grouped into findings, so that linked SNPs and shadows count once."""
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from gpumdr.options.common import MAX_ORDER
 from gpumdr.results.tables import HITS, ResultTables
 
 Row = dict[str, Any]
@@ -18,6 +20,12 @@ class Locus(NamedTuple):
     first: int
     last: int
     n_snps: int
+    gene: str | None = None
+    """Of the lead, or of the best SNP that has one."""
+
+    @property
+    def name(self) -> str:
+        return self.gene or self.lead
 
     @property
     def place(self) -> str:
@@ -42,9 +50,13 @@ def rows_of(models: pd.DataFrame) -> list[Row]:
     return models.astype(object).where(models.notna(), None).to_dict("records")
 
 
+def snp_ids(model: Row) -> list[str]:
+    return [name for place in range(1, MAX_ORDER + 1) if (name := model.get(f"snp{place}")) is not None]
+
+
 def snp_locus(model: Row, place: int) -> Locus:
     position = int(model[f"pos{place}"])
-    return Locus(model[f"snp{place}"], model[f"chr{place}"], position, position, 1)
+    return Locus(model[f"snp{place}"], model[f"chr{place}"], position, position, 1, model.get(f"gene{place}"))
 
 
 def group_hits(result: ResultTables, order: int) -> list[Group]:
@@ -52,11 +64,12 @@ def group_hits(result: ResultTables, order: int) -> list[Group]:
     models, places = result.models_of(order), range(1, order + 1)
     hits = rows_of(models[models["verdict"].isin(HITS) & models["locus1"].notna()])
     members: dict[int, dict[Locus, None]] = {}
-    grouped: dict[tuple[int, ...], list[Row]] = {}
+    grouped: dict[Hashable, list[Row]] = {}
     for hit in hits:
         for place in places:
             members.setdefault(hit[f"locus{place}"], {})[snp_locus(hit, place)] = None
-        grouped.setdefault(tuple(sorted(hit[f"locus{place}"] for place in places)), []).append(hit)
+        its_loci = tuple(sorted(hit[f"locus{place}"] for place in places))
+        grouped.setdefault(hit.get("finding") or its_loci, []).append(hit)
     loci = {number: _merged(list(snps)) for number, snps in members.items()}
 
     def precedence(model: Row) -> tuple[int, int]:
@@ -69,6 +82,11 @@ def group_hits(result: ResultTables, order: int) -> list[Group]:
     return sorted(groups, key=lambda group: precedence(group.best))
 
 
+def confirmed(groups: list[Group]) -> list[Group]:
+    return [group for group in groups if group.best["verdict"] == "significant"]
+
+
 def _merged(snps: list[Locus]) -> Locus:
     positions = [snp.first for snp in snps if snp.first] or [0]
-    return snps[0]._replace(first=min(positions), last=max(positions), n_snps=len(snps))
+    gene = next((snp.gene for snp in snps if snp.gene), None)
+    return snps[0]._replace(first=min(positions), last=max(positions), n_snps=len(snps), gene=gene)

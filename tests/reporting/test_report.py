@@ -2,10 +2,12 @@ import subprocess
 import sys
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import gpumdr
 from gpumdr import InputError
@@ -63,21 +65,62 @@ def test_the_page_answers_first_and_keeps_names_as_text(tmp_path):
         " × ".join(ODD_NAMES[:2]),
     ):
         assert phrase in page.text
-    assert page.tags.count("script") == 1 and page.tags.count("svg") == 4
+    assert page.tags.count("script") == 1 and page.tags.count("svg") == 6
     assert set(ODD_NAMES) <= set(page.figure_texts)
     assert all(link.startswith(("#", "data:")) for link in page.links)
 
     folder = tmp_path / "page.figures"
-    stems = ("permutations", "map", "network", "cells-rank1")
+    stems = ("permutations", "map", "network", "manhattan", "interaction-rank1", "cells-rank1")
     assert {file.name for file in folder.iterdir()} == {f"{s}.{e}" for s in stems for e in ("svg", "pdf", "png")}
     assert set(ODD_NAMES[:2]) <= set(ElementTree.parse(folder / "cells-rank1.svg").getroot().itertext())
     assert (folder / "map.pdf").read_bytes().startswith(b"%PDF")
+    with Image.open(folder / "map.png") as image:
+        assert image.info["dpi"] == pytest.approx((300, 300), abs=0.01)
+
+
+def test_findings_come_before_stronger_artefacts(tmp_path):
+    result = result_of(planted_study(), 25)
+    models = result.models.copy()
+    models.loc[0, ["verdict", "locus1", "locus2"]] = "unconfirmed", np.nan, np.nan
+    page = gpumdr.report(replace(result, models=models), tmp_path / "page", models=2).read_text(encoding="utf-8")
+    assert page.index('id="model-2-2"') < page.index("<h2>Overview") < page.index('id="model-2-1"')
+    table = page[page.index('<table class="models">') :]
+    assert table.index("verdict significant") < table.index("verdict unconfirmed")
+
+
+def test_files_are_named_without_their_folders(bed, tmp_path):
+    folder = tmp_path / "private lists"
+    folder.mkdir()
+    (folder / "wanted.txt").write_text("rs0\nrs1\nrs2\nunknown\n")
+    result = gpumdr.scan(bed, extract=folder / "wanted.txt", out=folder / "scan", permutations=19, threads=1)
+    assert any(str(folder) in note for note in result.summary["notes"])
+    page = gpumdr.report(folder / "scan", models=0).read_text(encoding="utf-8")
+    assert "wanted.txt lists" in page and "study.fam" in page
+    assert tmp_path.name not in page and "private" not in page
+
+
+def test_a_result_of_the_first_release_gets_its_report(tmp_path):
+    released = Path(__file__).parents[1] / "results" / "format1" / "result"
+    page = Page(gpumdr.report(released, tmp_path / "page", models=1))
+    assert "Against chance" in page.text and "QQ plot" not in page.text
+    with pytest.raises(InputError, match="this version"):
+        gpumdr.load(released).plot("manhattan")
+
+
+def test_a_replication_gets_a_forest_plot(tmp_path):
+    first, second = planted_study(), planted_study(n_samples=700)
+    replication = gpumdr.replicate(result_of(first, 25), second, top=4, out=tmp_path / "again")
+    page = Page(gpumdr.report(tmp_path / "again"))
+    assert "2 of 4 models replicate" in page.text
+    best = replication.models.iloc[0]
+    assert f"{best['effect']:.3g} ({best['effect_low']:.3g} to {best['effect_high']:.3g})" in page.figure_texts
+    assert f"{best['snp1']} × {best['snp2']}" in page.figure_texts
 
 
 @pytest.mark.parametrize(
     ("kind", "options", "phrases"),
     [
-        ("binary", {"threshold": 1e6}, ["No pair is significant", "There are no hits"]),
+        ("binary", {"threshold": 1e6}, ["No pair is significant", "Top models"]),
         ("binary", {}, ["ranked, but not tested"]),
         ("binary", {"threshold": 25, "chosen": []}, ["No pair is significant"]),
         ("binary", {"threshold": 0.6, "method": "mdr"}, ["rewards main effects", "final model", "10 folds"]),
@@ -127,7 +170,7 @@ def test_the_cell_chart_names_a_factor_s_own_levels():
 def test_bad_requests_are_refused(tmp_path):
     result = result_of(planted_study(), 25)
     for request, message in [
-        (lambda: result.plot("manhattan"), "permutations, map, network, cells"),
+        (lambda: result.plot("volcano"), "permutations, qq, map, network, manhattan, interaction, cells"),
         (lambda: result.plot("cells", rank=16), "15 models"),
         (lambda: result.plot("map", rank=2), "Drop the rank"),
         (lambda: result.plot("map", order=3), "no order 3"),

@@ -15,7 +15,6 @@ from gpumdr.reporting.figures.style import FAINT, INK, MUTED, Plot, shortened
 from gpumdr.results.tables import ResultTables
 
 SHADES = {"H": "#f9d9b4", "L": "#c5e2f5", "O": "#f4f5f6"}
-MEANINGS = {"H": "H: high", "L": "L: low", "O": "O: no evidence"}
 DARK, LIGHT = "#33404c", "#ffffff"
 BOX_INCHES = 1.02
 PANEL_GAP = (0.2, 0.75)
@@ -26,6 +25,17 @@ class _Boxes(NamedTuple):
 
     x: np.ndarray
     y: np.ndarray
+
+
+def _meanings(result: ResultTables, order: int) -> dict[str, str]:
+    """What the letters compare a cell with depends on the method, and a figure must say so without its page."""
+    summary = result.summary
+    method, reference = summary["method"]["name"], "the average"
+    if method in ("mbmdr", "regression") and summary["orders"][str(order)]["tests_interaction"]:
+        reference = "what the main effects predict"
+    elif method == "ordmdr":
+        return {"H": "H: above the middle class", "L": "L: below the middle class", "O": "O: the middle class"}
+    return {"H": f"H: above {reference}", "L": f"L: below {reference}", "O": "O: no evidence of either"}
 
 
 def draw_cells(result: ResultTables, order: int, rank: int) -> Plot:
@@ -56,11 +66,14 @@ def draw_cells(result: ResultTables, order: int, rank: int) -> Plot:
     _name_genotypes(axes, cells, boxes, order)
 
     labels = [name for name in SHADES if name in set(cells["label"][occupied])]
-    shades_key = [Patch(facecolor=SHADES[name], edgecolor="#aeb6bd", label=MEANINGS[name]) for name in labels]
+    meanings = _meanings(result, order)
+    shades_key = [Patch(facecolor=SHADES[name], edgecolor="#aeb6bd", label=meanings[name]) for name in labels]
     spacing = {"handlelength": 1.1, "columnspacing": 1.1, "handletextpad": 0.4, "borderaxespad": 0.3}
-    n_columns = 5 if order > 2 else 3 if len(bars + shades_key) > 4 else 2
+    title = "Letters are of the adjusted trait, bars as measured" if result.summary["trait"]["adjusted"] else None
+    blanks = [Patch(visible=False, label=" ")] * (len(shades_key) - len(bars)) if order < 3 else []
+    handles, n_columns = bars + blanks + shades_key, 5 if order > 2 else 2
     anchor = ((right / 2 - left) / (right - left), 0)
-    axes.legend(handles=bars + shades_key, loc="upper center", bbox_to_anchor=anchor, ncols=n_columns, **spacing)
+    axes.legend(handles=handles, loc="upper center", bbox_to_anchor=anchor, ncols=n_columns, title=title, **spacing)
     return figure
 
 

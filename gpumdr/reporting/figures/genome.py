@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import combinations, pairwise
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
+from gpumdr.reporting.figures.chromosomes import Genome
 from gpumdr.reporting.figures.style import FAINT, MUTED, Plot, scatter_by_verdict, shortened
 from gpumdr.results.tables import ResultTables
 
@@ -18,7 +20,7 @@ MOST_NAMES = 20
 
 def draw_map(result: ResultTables, order: int) -> Plot:
     pairs = _pairs(result.models_of(order).head(MOST_MODELS), order)
-    figure = Plot(figsize=(4.4, 4.4), layout="constrained")
+    figure = Plot(figsize=(4.8, 4.8), layout="constrained")
     axes = figure.subplots()
     placed = pairs[(pairs[["chr_a", "chr_b"]] != "0").all(axis=1) & (pairs[["pos_a", "pos_b"]] > 0).all(axis=1)]
     if 2 * len(placed) > len(pairs):
@@ -31,13 +33,24 @@ def draw_map(result: ResultTables, order: int) -> Plot:
     axes.axline((0, 0), slope=1, color=FAINT, linewidth=0.8)
     axes.set_aspect("equal")
     axes.spines[:].set_visible(True)
-    strength = shown["statistic"].to_numpy(float) - shown["statistic"].min()
-    sizes = 12 + 70 * strength / (strength.max(initial=0) or 1)
+    statistics = shown["statistic"].to_numpy(float)
+    sizes = _areas(statistics, statistics)
     scatter_by_verdict(axes, ends.min(axis=1), ends.max(axis=1), shown["verdict"], sizes)
-    legend = axes.legend(loc="lower right", borderaxespad=1.8, frameon=True, edgecolor=FAINT, framealpha=1)
-    for handle in legend.legend_handles:
+    # Both keys lie in the triangle below the diagonal, where no pair can.
+    verdicts = axes.legend(loc="lower right", bbox_to_anchor=(0.98, 0.06), handletextpad=0.3)
+    for handle in verdicts.legend_handles:
         handle.set_sizes([40])  # type: ignore[union-attr]
+    axes.add_artist(verdicts)
+    steps = np.unique(np.linspace(statistics.min(), statistics.max(), 3))
+    look: dict = {"linestyle": "", "marker": "o", "markerfacecolor": "none", "color": MUTED}
+    handles = [Line2D([], [], markersize=area**0.5, **look) for area in _areas(steps, statistics)]
+    labels = [f"{step:,.0f}" if step >= 100 else f"{step:.3g}" for step in steps]
+    axes.legend(handles, labels, title="Statistic", loc="lower right", bbox_to_anchor=(0.98, 0.27), labelspacing=0.8)
     return figure
+
+
+def _areas(values: np.ndarray, statistics: np.ndarray) -> np.ndarray:
+    return 8 + 90 * (values - statistics.min()) / (np.ptp(statistics) or 1)
 
 
 def _pairs(models: pd.DataFrame, order: int) -> pd.DataFrame:
@@ -53,31 +66,23 @@ def _pairs(models: pd.DataFrame, order: int) -> pd.DataFrame:
 
 def _by_position(axes: Axes, pairs: pd.DataFrame, chromosomes: list[dict]) -> np.ndarray:
     """Draw the chromosomes end to end, and return [pair, 2] coordinates."""
-    placed = [chromosome for chromosome in chromosomes if chromosome["name"] != "0" and chromosome["last"]]
-    lengths = np.array([chromosome["last"] - chromosome["first"] for chromosome in placed], float)
-    margin = max(lengths.mean() * 0.03, 1)
-    edges = np.concatenate([[0], np.cumsum(lengths + 2 * margin)])
-    offsets = {c["name"]: edge + margin - c["first"] for c, edge in zip(placed, edges, strict=False)}
+    placed = {
+        each["name"]: (each["first"], each["last"]) for each in chromosomes if each["name"] != "0" and each["last"]
+    }
     if len(placed) == 1:
-        (only,) = placed
-        limits, label = np.array([only["first"] - margin, only["last"] + margin]) / 1e6, only["name"]
-        label = f"Chromosome {shortened(label)} (Mb)"
+        ((name, (first, last)),) = placed.items()
+        margin = max(0.03 * (last - first), 1)
+        limits, label = np.array([first - margin, last + margin]) / 1e6, f"Chromosome {shortened(name)} (Mb)"
         axes.set(xlim=limits, ylim=limits, xlabel=label, ylabel=label)
         return pairs[["pos_a", "pos_b"]].to_numpy(float) / 1e6
-    ticks: dict[float, str] = {}
-    for chromosome, (start, end) in zip(placed, pairwise(edges), strict=True):
-        centre, name = (start + end) / 2, shortened(chromosome["name"], 6)
-        if not ticks or centre - next(reversed(ticks)) > edges[-1] * 0.022 * len(name):
-            ticks[centre] = name
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks(list(ticks), list(ticks.values()), fontsize=7)
-        axis.set_label_text("Chromosome")
-    axes.tick_params(length=0)
-    lines = edges[1:-1][np.diff(edges)[1:] > edges[-1] / 200]
-    axes.vlines(lines, lines, edges[-1], FAINT, linewidth=0.5)
+    genome = Genome(placed, 4.2)
+    genome.label(axes.xaxis)
+    genome.label(axes.yaxis)
+    lines, end = genome.edges[1:-1], genome.edges[-1]
+    axes.vlines(lines, lines, end, FAINT, linewidth=0.5)
     axes.hlines(lines, 0, lines, FAINT, linewidth=0.5)
-    axes.set(xlim=(0, edges[-1]), ylim=(0, edges[-1]))
-    return np.column_stack([pairs[f"chr_{s}"].map(offsets) + pairs[f"pos_{s}"].astype(float) for s in "ab"])
+    axes.set(xlim=(0, end), ylim=(0, end))
+    return np.column_stack([genome.at(pairs[f"chr_{side}"], pairs[f"pos_{side}"]) for side in "ab"])
 
 
 def _by_name(axes: Axes, pairs: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:

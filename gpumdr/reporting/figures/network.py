@@ -1,4 +1,4 @@
-"""Which loci interact with which."""
+"""Which loci interact with which, among the confirmed findings."""
 
 from __future__ import annotations
 
@@ -8,21 +8,15 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, PathPatch
 from matplotlib.path import Path
 
-from gpumdr.reporting.figures.style import INK, MARKS, Plot, shortened
-from gpumdr.reporting.loci import Group, Locus, group_hits, rows_of, snp_locus
+from gpumdr.reporting.figures.style import INK, MARKS, MUTED, Plot, shortened
+from gpumdr.reporting.loci import Group, Locus, confirmed, group_hits
 from gpumdr.results.tables import ResultTables
 
 MOST_NODES = 16
 MOST_LINKS = 40
-MODELS_WITHOUT_HITS = 10
 
 
-def _links(result: ResultTables, order: int) -> list[Group]:
-    """The groups of hits, or without any the best models, as far as they fit."""
-    groups = group_hits(result, order) or [
-        Group(tuple(snp_locus(model, place + 1) for place in range(order)), model, 1)
-        for model in rows_of(result.models_of(order).head(MODELS_WITHOUT_HITS))
-    ]
+def _fitting(groups: list[Group]) -> list[Group]:
     nodes: set[Locus] = set()
     for n_shown, group in enumerate(groups):
         nodes.update(group.loci)
@@ -32,7 +26,11 @@ def _links(result: ResultTables, order: int) -> list[Group]:
 
 
 def draw_network(result: ResultTables, order: int) -> Plot:
-    links = _links(result, order)
+    findings = confirmed(group_hits(result, order))
+    if not (links := _fitting(findings)):
+        figure = Plot(figsize=(4.9, 1))
+        figure.text(0.5, 0.5, "No finding is confirmed, so there is no network.", ha="center", color=MUTED)
+        return figure
     file_order = {chromosome["name"]: index for index, chromosome in enumerate(result.summary["chromosomes"])}
     loci = sorted(
         dict.fromkeys(locus for link in links for locus in link.loci),
@@ -52,12 +50,14 @@ def draw_network(result: ResultTables, order: int) -> Plot:
         _draw_link(axes, np.array([points[locus] for locus in dict.fromkeys(link.loci)]), link, width)
     axes.scatter(np.cos(angles), np.sin(angles), 36, INK, zorder=3)
     for locus, (x, y) in points.items():
-        label = "\n".join(filter(None, [shortened(locus.lead), locus.place]))
-        side = "left" if x > 0 else "right"
-        axes.text(1.08 * x + 0.03 * np.sign(x), 1.08 * y + 0.14 * y**9, label, ha=side, va="center", size=8)
-    marks = [mark for verdict, mark in MARKS.items() if any(link.best["verdict"] == verdict for link in links)]
-    handles = [Line2D([], [], color=mark.colour, linestyle=mark.line, label=mark.label) for mark in marks]
-    figure.legend(handles=handles, loc="lower center", ncols=4)
+        where, side = (1.08 * x + 0.03 * np.sign(x), 1.08 * y + 0.14 * y**9), "left" if x > 0 else "right"
+        name_look: dict = {"va": "bottom" if locus.place else "center", "style": "italic" if locus.gene else "normal"}
+        axes.text(*where, shortened(locus.name), ha=side, size=8.5, **name_look)
+        axes.text(*where, shortened(locus.place, 30), ha=side, va="top", size=7, color=MUTED)
+    key = {f"{statistics[at]:.4g}": widths[at] for at in (statistics.argmin(), statistics.argmax())}
+    handles = [Line2D([], [], color=MARKS["significant"].colour, linewidth=width) for width in key.values()]
+    shown = f" of the strongest {len(links)} of {len(findings):,} findings" if len(links) < len(findings) else ""
+    figure.legend(handles, list(key), title=f"Statistic{shown}", loc="lower center", ncols=2)
     return figure
 
 

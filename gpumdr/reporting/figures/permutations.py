@@ -29,7 +29,7 @@ def draw_permutations(result: ResultTables, order: int) -> Plot:
     if len(maxima):
         bins = np.exp(np.histogram_bin_edges(np.log(maxima), 25)) if logarithmic else 25
         above.hist(maxima, bins, color="#b4bcc3")
-        above.set_title(f"Best statistic in each of {len(maxima):,} permutations", loc="left", fontsize=9)
+        above.set_title(f"Best statistic in each of {len(maxima):,} permutations")
         above.set_ylabel("Permutations")
         above.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     if threshold is not None:
@@ -37,7 +37,7 @@ def draw_permutations(result: ResultTables, order: int) -> Plot:
         below.axvline(threshold, color=INK, linestyle="--", linewidth=0.9, label=f"threshold {threshold:.4g}")
 
     scatter_by_verdict(below, models["statistic"], models["rank"], models["verdict"], 26)
-    below.set_title("Top models in the real data", loc="left", fontsize=9)
+    below.set_title("Top models in the real data")
     below.set(yscale="log", ylim=(max(len(models), 5) * 1.3, 0.75), ylabel="Rank")
     below.set_xlabel(f"{result.summary['method']['title']} statistic")
     _plain_log_ticks(below.yaxis, (1,) if len(models) > 100 else (1, 2, 5))
