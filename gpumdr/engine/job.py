@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,8 @@ from gpumdr.study.genotypes import Genotypes
 from gpumdr.tables.statistic import Statistic
 
 Score = Callable[[Combinations], Floats]
-Search = Callable[[Score, Floats, np.random.Generator], tuple[Combinations, Floats, int]]
-"""(score, trait values, rng) -> the distinct combinations scored, their statistics, and their number."""
+Search = Callable[[Any, Floats, np.random.Generator], tuple[Combinations, Floats, int]]
+"""(a `Trial`, trait values, rng) -> the distinct combinations scored, their statistics, and their number."""
 
 
 def count_combinations(n_snps: int, n_required: int, order: int) -> int:

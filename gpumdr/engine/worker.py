@@ -18,6 +18,7 @@ from gpumdr.backends.protocol import NO_SNP, Backend, Survivors, Tile
 from gpumdr.engine.collectors import Collector, Entries
 from gpumdr.engine.job import Job
 from gpumdr.engine.tiles import halves
+from gpumdr.engine.trial import Trial
 
 MOST_SURVIVORS = 2**18
 """Survivors of one call to a backend. A tile with more is split."""
@@ -153,14 +154,12 @@ class Worker:
 
     def search(self, order: int, permutation: int | None) -> tuple[Entries, int]:
         """Run the heuristic search under one trait: its best entries, and how many it tried."""
-        traits = self._encode(None if permutation is None else range(permutation, permutation + 1))
+        batch = None if permutation is None else range(permutation, permutation + 1)
         values = self.job.scores if permutation is None else self.job.scores[self.job.permutations[permutation]]
-
-        def score(combinations: Combinations) -> Floats:
-            return self.score(traits, combinations, np.zeros(len(combinations), np.int32))[:, 0]
-
         rng = streams.search(self.job.seed, order, permutation)
-        combinations, statistics, n_tried = self.job.searches[order](score, values, rng)
+        combinations, statistics, n_tried = self.job.searches[order](
+            Trial(self, batch, self._encode(batch)), values, rng
+        )
         n_best = min(self.job.top_sizes[0] if permutation is None else 1, len(statistics))
         best = np.flatnonzero(statistics >= np.partition(statistics, -n_best)[-n_best])
         return Entries(combinations[best], np.zeros(len(best), np.int32), statistics[best, None]), n_tried
