@@ -56,6 +56,8 @@ def _probe(worker: Worker, order: int, batch_size: int, tile_entries: float, n_t
     """One order's seconds of counting, of scoring, and of work that threads do not share."""
     job, n_shards = worker.job, worker.job.shard[1]
     n_permutations, n_combinations = job.n_scanned_permutations, job.n_combinations(order) / n_shards
+    if job.listed:
+        return 0, _entry_seconds(worker, order) * n_combinations * (1 + n_permutations), 0
     if not job.exhaustive:
         worker.search(order, None)
         started = time.perf_counter()

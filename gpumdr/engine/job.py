@@ -49,6 +49,8 @@ class Job:
     """The most combinations that one run of a search scores. 0 for an exhaustive scan."""
     searches: dict[int, Search] = field(default_factory=dict)
     """By order."""
+    listed: dict[int, Combinations] = field(default_factory=dict)
+    """By order, if only these combinations are scanned."""
 
     @property
     def exhaustive(self) -> bool:
@@ -69,10 +71,14 @@ class Job:
         return min(self.n_combinations(order), self.evaluations or self.n_combinations(order))
 
     def n_combinations(self, order: int) -> int:
+        if self.listed:
+            return len(self.listed[order])
         return count_combinations(self.genotypes.n_snps, self.n_leading, order)
 
     def random_positions(self, order: int, n_draws: int, rng: np.random.Generator) -> NDArray[np.int64]:
         """[combination, order], uniform over the job's combinations. Some of the draws are rejected."""
+        if self.listed:
+            return np.sort(np.argsort(self.scan_order)[rng.choice(self.listed[order], n_draws)], axis=1)
         n_snps = self.genotypes.n_snps
         positions = rng.integers(0, n_snps, (n_draws, order))
         positions[:, 0] = rng.integers(0, self.n_leading, n_draws)

@@ -15,6 +15,7 @@ import numpy as np
 from gpumdr.backends.protocol import NO_SNP, Tile
 from gpumdr.engine.collectors import Collector, Entries
 from gpumdr.engine.job import Job
+from gpumdr.engine.listed import ListedTile, listed_tiles
 from gpumdr.engine.permuted import PermutationCollector
 from gpumdr.engine.pools import Pending, Pool
 from gpumdr.engine.state import ScanState
@@ -106,11 +107,16 @@ class Scheduler:
             *state.shape or choose_shape(self.job, order, n_resamples, entries_in_tile, self.pool.n_threads())
         )
         collector: Collector = (state.current or self._start(state.top, batch)) if batch else state.top
-        remaining = islice(tiles(self.job, order, n_resamples, shape), state.units_done, None)
+        units = (
+            listed_tiles(self.job, order, n_resamples)
+            if self.job.listed
+            else tiles(self.job, order, n_resamples, shape)
+        )
+        remaining: Iterator[Tile | ListedTile] = islice(units, state.units_done, None)
 
-        def submit(tile: Tile) -> Pending:
+        def submit(tile: Tile | ListedTile) -> Pending:
             """Each tile starts from the newest collector, so its floors are as high as they can be."""
-            return self.pool.submit(Worker.sweep, tile, collector)
+            return self.pool.submit(Worker.sweep_listed if self.job.listed else Worker.sweep, tile, collector)
 
         for tile, entries in self._in_order(remaining, submit):
             collector, n_entries = collector.add(entries), tile.n_entries

@@ -42,7 +42,7 @@ def with_shuffle(job: Job, study: Study, shuffle: str, coin_per_child: bool = Fa
 def can_transform(job: Job) -> bool:
     """Whether one transform would screen all the permutations of a group."""
     screened = any(job.statistic.screen(order) for order in job.orders if order in TRANSFORMED_ORDERS)
-    return job.exhaustive and screened and job.statistic.coding.tallied is not None
+    return job.exhaustive and not job.listed and screened and job.statistic.coding.tallied is not None
 
 
 def _group_pays(job: Job) -> bool:

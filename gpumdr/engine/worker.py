@@ -17,6 +17,7 @@ from gpumdr.arrays import Combinations, Floats
 from gpumdr.backends.protocol import NO_SNP, Backend, Survivors, Tile
 from gpumdr.engine.collectors import Collector, Entries
 from gpumdr.engine.job import Job
+from gpumdr.engine.listed import ListedTile
 from gpumdr.engine.tiles import halves
 from gpumdr.engine.trial import Trial
 
@@ -119,6 +120,11 @@ class Worker:
                     found = collector.needed(Entries.join([found, new]))
         self._record(counting=counting, scoring=time.perf_counter() - started - counting)
         return found
+
+    def sweep_listed(self, tile: ListedTile, collector: Collector) -> Entries:
+        combinations, resamples = tile.entries()
+        scores = self.score(self.traits(collector.batch), combinations, resamples)
+        return Entries(combinations, resamples, scores).reaching(collector.floors_of(combinations, resamples))
 
     def _record(self, **amounts: Any) -> None:
         with self._lock:
