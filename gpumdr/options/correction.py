@@ -16,6 +16,7 @@ CORRECTIONS = {
     "fixed": "gpumdr.analyses.fixed:Fixed",
     "gamma": "gpumdr.analyses.gamma:Gamma",
     "evd": "gpumdr.analyses.extreme_values:ExtremeValues",
+    "fdr": "gpumdr.analyses.fdr:FalseDiscoveryRate",
 }
 
 
@@ -24,4 +25,10 @@ class CorrectionOptions(Options):
     correction: str = option(
         SIGNIFICANCE, parse.registered(CORRECTIONS), "Correction for the search.", "maxt", compared=True
     )
-    alpha: float = option(SIGNIFICANCE, parse.probability, "Family-wise level of the verdict.", 0.05, compared=True)
+    alpha: float = option(
+        SIGNIFICANCE,
+        parse.probability,
+        "Level of the verdict: family-wise, or under fdr the false discovery rate.",
+        0.05,
+        compared=True,
+    )
