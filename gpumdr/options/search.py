@@ -13,21 +13,45 @@ from gpumdr.options.common import (
 )
 from gpumdr.options.parsing import option
 
+CHAINS, SWEEPS = 2, 200
+_OWN_OPTIONS = {
+    "evaluations": ("ants", "cuckoo", "gibbs", "relief"),
+    "genes": ("cuckoo",),
+    "group_size": ("cuckoo",),
+    "modules": ("gibbs",),
+    "chains": ("gibbs",),
+    "sweeps": ("gibbs",),
+}
+
 
 @dataclass(frozen=True, eq=False)
 class SearchOptions(MemoryOption):
     search: str = option(
         SEARCH,
-        parse.choice("exhaustive", "cuckoo", "ants", "relief"),
+        parse.choice("exhaustive", "ants", "cuckoo", "gibbs", "grow", "relief"),
         "How to find models.",
         "exhaustive",
         compared=True,
     )
-    evaluations: int | None = option(SEARCH, parse.integer(1), "Combinations that a search may score.", compared=True)
+    evaluations: int | None = option(SEARCH, parse.integer(1), "Sets of SNPs that a search may score.", compared=True)
     genes: Path | None = option(SEARCH, parse.path, "SNP and gene names, to group a cuckoo search.")
+    group_size: int | None = option(
+        SEARCH, parse.integer(1), "Group a cuckoo search by runs of so many SNPs.", compared=True
+    )
+    modules: int | None = option(
+        SEARCH, parse.integer(1), "Most modules of several SNPs in a Gibbs chain. Default: any.", compared=True
+    )
+    chains: int | None = option(SEARCH, parse.integer(2, 100), f"Gibbs chains. Default: {CHAINS}.", compared=True)
+    sweeps: int | None = option(
+        SEARCH, parse.integer(2, 1_000_000), f"Most sweeps of a Gibbs chain. Default: {SWEEPS}.", compared=True
+    )
+
+    @property
+    def grouped(self) -> bool:
+        """Whether a combination takes its SNPs from different groups."""
+        return self.search == "cuckoo" and bool(self.group_size or self.genes)
 
     def check(self) -> None:
-        if self.search == "exhaustive" and self.evaluations:
-            raise InputError("--evaluations needs --search cuckoo, ants or relief.")
-        if self.search != "cuckoo" and self.genes:
-            raise InputError("--genes needs --search cuckoo.")
+        for name, searches in _OWN_OPTIONS.items():
+            if getattr(self, name) and self.search not in searches:
+                raise InputError(f"--{name.replace('_', '-')} needs --search {' or '.join(searches)}.")

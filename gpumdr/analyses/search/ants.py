@@ -1,67 +1,73 @@
-"""Ant colony search in two stages, after AntEpiSeeker (Wang et al. 2010).
+"""AntEpiSeeker's two colonies and two stages (Wang et al. 2010, BMC Research Notes 3:117).
 
-Ants lay pheromone by the rank of their combination, not by its chi-square, so that any statistic can steer.
+Ants carry more SNPs than a model has. A set of six holds 15 pairs, which is how a colony meets a pair whose SNPs
+show nothing alone.
 """
 
 from __future__ import annotations
 
+from itertools import combinations
+
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from gpumdr.analyses.search.archive import Archive
-from gpumdr.analyses.search.hints import by_rank, draw, main_effect_shares
-from gpumdr.arrays import Floats
-from gpumdr.study.genotypes import Genotypes
+from gpumdr.analyses.search.archive import Archive, Space, best_of
+from gpumdr.analyses.search.guide import LARGEST_SET, Guide, standardised
+from gpumdr.arrays import Combinations, Floats
 
-ITERATIONS = 40
-LEAST_ANTS = 32
-COLONY_SHARE = 0.7
-"""Of the budget. The second stage has the rest."""
-EVAPORATION = 0.25
-SCOUT_SHARE = 0.5
-"""Scouts walk wholly at random, which is the only way to meet a pair whose SNPs show nothing alone."""
-FOLLOWS_TRAIL, FOLLOWS_HINT, WANDERS = 0.55, 0.2, 0.25
-"""How the other ants choose each of their SNPs."""
-ELITE_PATHS, ELITE_SHARE = 10, 0.3
-"""The best paths so far lay pheromone in every iteration, so that one lucky find is followed up."""
-SUSPECTED_PATHS = 1000
+ANTS = 1000
+FIRST_PHEROMONE, EVAPORATION, DEPOSIT = 100.0, 0.05, 0.01
+SUSPECTED_SETS, SUSPECTED_SNPS = 1000, 200
+COLONY_SHARES = (0.25, 0.5)
+"""Of the budget. With 200 evaluations for each of L SNPs, they give the original's 0.05 L and 0.1 L iterations."""
+_LEAST_ITERATIONS = 10
+_SNPS_PER_ANT = 20
+"""An iteration passes over every SNP's pheromone, so a very wide study gets more ants and fewer iterations."""
+_REDRAWS = 5
 
 
-def _pheromone_of(archive: Archive, rows: NDArray[np.int64]) -> Floats:
-    order, n_snps = archive.space.order, archive.space.n_snps
-    amounts = np.repeat(by_rank(archive.statistics[rows]) / order, order)
-    return np.bincount(archive.combinations[rows].ravel(), amounts, n_snps).astype(float)
+def _draw(pheromone: Floats, count: int, rng: Generator) -> NDArray[np.int32]:
+    """Independent draws of a SNP, by counting and shuffling, which beats a search for each."""
+    counts = rng.multinomial(count, pheromone / pheromone.sum())
+    return rng.permutation(np.repeat(np.arange(len(pheromone), dtype=np.int32), counts))
 
 
-def _run_colony(archive: Archive, hints: Floats, rng: np.random.Generator) -> Floats:
-    space = archive.space
-    allowance = max(1, int(COLONY_SHARE * archive.budget))
-    n_ants = max(LEAST_ANTS, -(-allowance // ITERATIONS))
-    n_scouts = int(SCOUT_SHARE * n_ants)
-    pheromone, elite = hints, np.empty(0, np.int64)
-    # Repeated paths are free, so the colony may need more iterations to use its allowance.
-    for _ in range(2 * ITERATIONS):
-        start = archive.size
-        if start >= allowance:
+def _walk(space: Space, pheromone: Floats, shape: tuple[int, int], rng: Generator) -> Combinations:
+    """Each ant's set. A SNP that it holds twice is drawn again."""
+    sets = _draw(pheromone, shape[0] * shape[1], rng).reshape(shape)
+    for _ in range(_REDRAWS):
+        sets.sort(axis=1)
+        if not (n_repeats := (repeated := sets[:, 1:] == sets[:, :-1]).sum()):
             break
-        odds = FOLLOWS_TRAIL * pheromone + FOLLOWS_HINT * hints + WANDERS / space.n_snps
-        scouts = rng.integers(space.n_snps, size=(n_scouts, space.order), dtype=np.int32)
-        followers = draw(odds, (n_ants - n_scouts, space.order), rng)
-        archive.evaluate(space.with_required(np.concatenate([followers, scouts]), rng))
-        if len(new := np.arange(start, archive.size)):
-            elite = archive.best(np.concatenate([elite, new]), ELITE_PATHS)
-            laid = (1 - ELITE_SHARE) * _pheromone_of(archive, new) + ELITE_SHARE * _pheromone_of(archive, elite)
-            pheromone = pheromone + EVAPORATION * (laid - pheromone)
-    return pheromone
+        sets[:, 1:][repeated] = _draw(pheromone, n_repeats, rng)
+    return space.with_required(sets, rng)
 
 
-def search(genotypes: Genotypes, archive: Archive, values: Floats, rng: np.random.Generator) -> None:
-    """After the colony, combine exhaustively the SNPs of the best paths, then those with most pheromone."""
-    hints = main_effect_shares(genotypes, values)
-    pheromone = _run_colony(archive, hints, rng)
-    suspected = archive.combinations[archive.best(np.arange(archive.size), SUSPECTED_PATHS)]
-    suspicion = np.zeros(archive.space.n_snps)
-    np.maximum.at(suspicion, suspected, np.arange(len(suspected), 0, -1)[:, None])
-    archive.exhaust(archive.shortlist(suspicion, archive.spare // 2))
-    archive.exhaust(archive.shortlist(pheromone + hints, archive.spare))
-    archive.climb(pheromone + hints)
+def _colony(guide: Guide, space: Space, size: int, n_sets: int, rng: Generator) -> tuple[Combinations, Floats]:
+    """The best sets, best first, and each SNP's pheromone."""
+    n_ants = max(1, min(max(ANTS, space.n_snps // _SNPS_PER_ANT), n_sets // _LEAST_ITERATIONS))
+    pheromone = np.full(space.n_snps, FIRST_PHEROMONE)
+    walked, merits = np.empty((n_sets, size), np.int32), np.empty(n_sets)
+    for start in range(0, n_sets, n_ants):
+        sets = _walk(space, pheromone, (min(n_ants, n_sets - start), size), rng)
+        chi_squares, df = guide.chi_squares(sets)
+        walked[start : start + n_ants], merits[start : start + n_ants] = sets, standardised(chi_squares, df)
+        laid = np.bincount(sets.ravel(), chi_squares.repeat(size), space.n_snps)
+        pheromone = (1 - EVAPORATION) * pheromone + DEPOSIT * laid + np.finfo(float).tiny
+    return walked[best_of(merits, SUSPECTED_SETS)], pheromone
+
+
+def search(guide: Guide, archive: Archive, rng: Generator) -> None:
+    """After the colonies, score the combinations within their best sets, and of the SNPs with most pheromone."""
+    space, colonies, budget = archive.space, [], archive.budget
+    for size, share in zip((LARGEST_SET, space.order + 1), COLONY_SHARES, strict=True):
+        n_sets = int(share * budget)
+        colonies.append(_colony(guide, space, min(size, space.n_snps), n_sets, rng))
+        archive.spend(n_sets)
+    for turns_left, (sets, _) in zip((2, 1), colonies, strict=True):
+        within = sets[:, list(combinations(range(sets.shape[1]), space.order))].reshape(-1, space.order)
+        archive.enter(within[: archive.spare // turns_left])
+    for turns_left, (_, pheromone) in zip((2, 1), colonies, strict=True):
+        archive.exhaust(archive.shortlist(pheromone, archive.spare // turns_left)[:SUSPECTED_SNPS])
+    archive.climb(guide.alone)

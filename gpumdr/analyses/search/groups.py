@@ -1,0 +1,66 @@
+"""Where the SNPs stand for a search: along a line, in groups, or on the genome."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gpumdr.errors import InputError
+from gpumdr.options.search import SearchOptions
+from gpumdr.readers.text import read_lines
+
+_CHROMOSOME_SPAN = 2**36
+"""Longer than any chromosome."""
+
+
+def genome_positions(snps: pd.DataFrame) -> NDArray[np.int64]:
+    """[SNP]: on one scale for all chromosomes. A SNP without a place is far from every other."""
+    placed = ((snps["chr"] != "0") & (snps["pos"] > 0)).to_numpy()
+    stretches = np.where(placed, pd.factorize(snps["chr"])[0], -1 - np.arange(len(snps)))
+    return stretches * _CHROMOSOME_SPAN + snps["pos"].to_numpy(np.int64)
+
+
+def gene_names(snps: pd.DataFrame, file: Path) -> NDArray[np.object_]:
+    """[SNP]: missing if the file does not list it."""
+    genes: dict[str, str] = {}
+    for number, line in read_lines(file):
+        words = line.replace(",", " ").split()
+        if len(words) != 2:
+            raise InputError(f"--genes {file} line {number} must have two words: a SNP's id, then its gene.")
+        if genes.setdefault(*words) != words[1]:
+            raise InputError(f"--genes {file} line {number} puts {words[0]} in a second gene. Keep one line.")
+    names = snps["id"].map(genes).to_numpy()
+    if pd.isna(names).all():
+        raise InputError(
+            f"--genes {file} names none of the scanned SNPs. Its first column must hold ids, "
+            f"such as {snps['id'].iloc[0]}."
+        )
+    return names
+
+
+def arrange(snps: pd.DataFrame, options: SearchOptions, order: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """The SNPs along a line, by position and group by group, and each SNP's group. By default it is alone in it."""
+    line = np.lexsort((snps["pos"], pd.factorize(snps["chr"])[0])).astype(np.int32)
+    groups = np.argsort(line)
+    if options.group_size:
+        groups, source = groups // options.group_size, f"--group-size {options.group_size}"
+    elif options.grouped and options.genes:
+        names, source = gene_names(snps, options.genes), f"--genes {options.genes}"
+        listed = pd.notna(names)
+        # A gene stands where its first SNP does.
+        groups[listed] = pd.Series(groups[listed]).groupby(names[listed]).transform("min")
+        logging.getLogger("gpumdr").info(
+            f"{listed.sum():,} of {len(snps):,} SNPs have a gene. SNPs of one gene are not combined."
+        )
+    else:
+        return line, groups
+    if (n_groups := len(np.unique(groups))) < order:
+        raise InputError(
+            f"A model takes its {order} SNPs from different groups, but {source} leaves {n_groups}. "
+            "Lower --order, or use smaller groups."
+        )
+    return line[np.argsort(groups[line], kind="stable")], groups
