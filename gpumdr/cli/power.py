@@ -16,6 +16,7 @@ _SHOWN = {
     "power_3": "power 3",
     "power_significant": "hit",
     "family_wise_error": "FWER",
+    "false_discovery_rate": "FDR",
     "robustness_1": "DOR 1",
     "seconds": "seconds",
 }

@@ -54,6 +54,7 @@ _levels = _table_of(parse.probability.convert, "levels between 0 and 1, such as 
 
 
 class Scenario(NamedTuple):
+    name: str
     label: str
     varied: Settings
     """Its point on the grid."""
@@ -83,13 +84,17 @@ class PowerOptions(parse.Options):
                 if name in scenario.settings:
                     raise InputError(f"[noise] adds {name}, which {scenario.label} already sets. Drop one.")
             _check(SimulateOptions, scenario.settings | (self.noise or {}), f"Scenario {scenario.label}")
+            if not self.methods_of(scenario):
+                raise InputError(f"No method takes the scenario {scenario.label}. Add it to a method's `only`.")
         for label, settings in self.all_methods().items():
+            if strangers := set(_only(settings)) - set(self.scenarios or ()):
+                raise InputError(f"Method {label} is `only` for {min(strangers)}, which is not under [scenarios].")
             if idle := settings.keys() & _FOR_READING:
                 raise InputError(
                     f"Method {label} sets {min(idle)}, which is for reading files. Drop it, and describe the "
                     "study under [simulate]."
                 )
-            _check(ScanOptions, settings, f"Method {label}")
+            _check(ScanOptions, _for_scan(settings), f"Method {label}")
 
     def all_scenarios(self) -> list[Scenario]:
         grid = _settings(self.vary or {})
@@ -99,13 +104,30 @@ class PowerOptions(parse.Options):
             if clash := point.keys() & own.keys():
                 raise InputError(f"[vary] and the scenario {name} both set {min(clash)}. Drop one.")
             label = " ".join([name, *(f"{key}={value}" for key, value in point.items())]).strip() or "study"
-            scenarios.append(Scenario(label, point, (self.simulate or {}) | own | point))
+            scenarios.append(Scenario(name, label, point, (self.simulate or {}) | own | point))
         return scenarios
 
     def all_methods(self) -> dict[str, Settings]:
         shared = self.scan or {}
         methods = self.methods or {shared.get("method", ScanOptions.method): {}}
         return {label: shared | own for label, own in methods.items()}
+
+    def methods_of(self, scenario: Scenario) -> dict[str, Settings]:
+        """Each with its options of `scan`."""
+        return {
+            label: _for_scan(settings)
+            for label, settings in self.all_methods().items()
+            if scenario.name in (_only(settings) or [scenario.name])
+        }
+
+
+def _only(settings: Settings) -> tuple[str, ...]:
+    """The scenarios to which a method is limited, if it is."""
+    return parse.names.convert(settings.get("only", ()))
+
+
+def _for_scan(settings: Settings) -> Settings:
+    return {name: value for name, value in settings.items() if name != "only"}
 
 
 def _check(cls: type[parse.Options], settings: Settings, where: str) -> None:

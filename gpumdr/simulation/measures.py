@@ -56,7 +56,7 @@ class SnpRanking:
 def _by_verdict(result: ResultTables, planted: list[frozenset[str]]) -> dict[str, float]:
     models, orders = result.models, result.summary["orders"]
     if any(facts["verdicts"] is None for facts in orders.values()):
-        return {"power_significant": np.nan, "family_wise_error": np.nan}
+        return dict.fromkeys(("power_significant", "family_wise_error", "false_discovery_rate"), np.nan)
     causal = frozenset().union(*planted)
 
     def is_false(hit: frozenset[str]) -> bool:
@@ -67,6 +67,7 @@ def _by_verdict(result: ResultTables, planted: list[frozenset[str]]) -> dict[str
     return {
         "power_significant": np.mean([model in hits for model in planted]).item() if planted else np.nan,
         "family_wise_error": float(any(map(is_false, hits))),
+        "false_discovery_rate": sum(hit not in planted for hit in hits) / max(1, len(hits)),
     }
 
 

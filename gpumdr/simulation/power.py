@@ -31,7 +31,7 @@ from gpumdr.simulation.study import simulate
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FIGURES = ("power", "roc", "time")
+FIGURES = ("power", "roc", "time", "comparison")
 SUFFIXES = (".roc.tsv", *(f".{name}.svg" for name in FIGURES), ".power.tsv")
 
 _log = logging.getLogger("gpumdr")
@@ -40,12 +40,12 @@ _log = logging.getLogger("gpumdr")
 @dataclass(frozen=True, eq=False)
 class PowerResult:
     table: pd.DataFrame
-    """A row for each scenario, noise and method. docs/simulation.md describes the columns."""
+    """A row for each scenario, noise and method. docs/power.md describes the columns."""
     roc: pd.DataFrame
     """The mean sensitivity of each row of `table` at each false positive rate up to 0.1."""
 
     def plot(self, figure: str = "power") -> Figure:
-        """Draw `power`, `roc` or `time`."""
+        """Draw `power`, `roc`, `time` or `comparison`."""
         from gpumdr.simulation.plots import draw
 
         if figure not in FIGURES:
@@ -91,14 +91,15 @@ def _summarise(outcomes: list[dict[str, float]]) -> dict[str, float]:
     # Medians, since the first scan also loads the compiled code.
     row = frame.mean().to_dict() | frame[["seconds", "cpu_seconds"]].median().to_dict()
     error = np.sqrt(row["power_1"] * (1 - row["power_1"]) / len(frame))
-    return {"replicates": len(frame), "power_1": row["power_1"], "power_1_se": error, **row}
+    first = {"replicates": len(frame), "power_1": row["power_1"], "power_1_se": error}
+    return first | row | {"false_discovery_rate_se": frame["false_discovery_rate"].sem()}
 
 
 def _run_scenario(
     scenario: Scenario, seeds: list[int], options: PowerOptions
 ) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     """The noisy studies share their seeds with the clean ones, so that only the noise differs."""
-    methods, clean = options.all_methods(), dict[str, Any]()
+    methods, clean = options.methods_of(scenario), dict[str, Any]()
     for noise, level in {"none": 0.0, **(options.noise or {})}.items():
         settings = scenario.settings | ({noise: level} if level else {})
         by_replicate = [_replicate(settings, methods, seed) for seed in seeds]

@@ -61,6 +61,19 @@ def test_sensitivity_counts_true_snps_until_the_false_ones_reach_the_rate():
 def test_a_hit_is_false_by_the_methods_own_null_hypothesis(n_hits, interaction, found, error):
     measures, _ = measured("AB Ax CD xy", "AB CD", n_hits, interaction)
     assert (measures["power_significant"], measures["family_wise_error"]) == (found, error)
+    assert measures["false_discovery_rate"] == (0.5 if n_hits > 1 else 0)
+
+
+def test_a_method_can_keep_to_some_scenarios():
+    result = gpumdr.power(
+        replicates=1,
+        simulate={"snps": 10, "samples": 200},
+        scenarios={"a": {}, "b": {"model": "xor"}},
+        scan={"permutations": 0},
+        methods={"some": {"only": ["b"]}, "all": {}},
+    )
+    assert (result.table["scenario"] + " " + result.table["method"]).tolist() == ["a all", "b some", "b all"]
+    assert [label.get_text() for label in result.plot("time").axes[0].get_yticklabels()] == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +128,7 @@ def test_the_command_writes_tables_and_plots_in_which_names_stay_text(tmp_path):
     assert table["scenario"].tolist() == [f"'{name} samples=300", f"'{name} samples=600"]
     assert table["samples"].tolist() == [300, 600]
     assert len(pd.read_csv(tmp_path / "p.roc.tsv", sep="\t")) == 2 * len(ROC_RATES)
-    for figure in ("power", "roc", "time"):
+    for figure in ("power", "roc", "time", "comparison"):
         texts = set(ElementTree.parse(tmp_path / f"p.{figure}.svg").getroot().itertext())
         assert {f"_{name}", f"{name} samples=300"} <= texts
 
@@ -125,6 +138,8 @@ def test_the_command_writes_tables_and_plots_in_which_names_stay_text(tmp_path):
     [
         ({"methods": {"mine": {"serch": "ants"}}}, "Method mine: Unknown option 'serch'"),
         ({"scenarios": {"a": {}, "b": {"model": "xorr"}}}, "neither a file nor a known model"),
+        ({"scenarios": {"a": {}}, "methods": {"m": {}, "n": {"only": "b"}}}, "not under"),
+        ({"scenarios": {"a": {}, "b": {}}, "methods": {"m": {"only": "b"}}}, "No method takes"),
         ({"simulate": {"seed": 2}}, "decides itself"),
         ({"scan": {"maf": 0.1}}, "for reading files"),
         ({"vary": {"samples": 400}}, "a table of lists"),
