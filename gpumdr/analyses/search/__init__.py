@@ -12,6 +12,8 @@ from numpy.random import Generator
 
 from gpumdr.analyses.search import ants, cuckoo, gibbs, grow, relief
 from gpumdr.analyses.search.archive import NO_SNP, Archive, Space, best_of
+from gpumdr.analyses.search.format1 import ants as first_ants
+from gpumdr.analyses.search.format1 import cuckoo as first_cuckoo
 from gpumdr.analyses.search.groups import arrange, genome_positions
 from gpumdr.analyses.search.guide import Guide
 from gpumdr.arrays import Combinations, Floats
@@ -70,11 +72,11 @@ class BudgetedSearch:
 class ScoredSearch(BudgetedSearch):
     """The method itself scores every set."""
 
-    explore: Callable[[Archive, Floats], None]
+    explore: Callable[[Archive, Floats, Generator], None]
 
     def __call__(self, trial: Trial, values: Floats, rng: Generator) -> Found:
         archive = Archive(self.space, trial, self.budget)
-        self.explore(archive, values)
+        self.explore(archive, values, rng)
         return archive.combinations, archive.statistics, archive.size
 
 
@@ -150,7 +152,7 @@ class ByChoiceOfGroups:
 AnySearch = ScoredSearch | GuidedSearch | GibbsSearch | GrowingSearch | ByChoiceOfGroups
 
 
-def _try_all(archive: Archive, _values: Floats) -> None:
+def _try_all(archive: Archive, _values: Floats, _rng: Generator) -> None:
     archive.exhaust(np.arange(archive.space.n_snps))
 
 
@@ -166,7 +168,7 @@ def _gibbs_search(study: Study, space: Space, budget: int, options: SearchOption
     return GibbsSearch(study.genotypes, space, budget, sampler)
 
 
-def prepare_search(study: Study, order: int, options: SearchOptions) -> AnySearch:
+def prepare_search(study: Study, order: int, options: SearchOptions, format_1: bool = False) -> AnySearch:
     """Do the work that no trait affects. The result can be pickled, and called from several threads."""
     genotypes, n_snps = study.genotypes, study.genotypes.n_snps
     if options.search == "grow":
@@ -183,9 +185,12 @@ def prepare_search(study: Study, order: int, options: SearchOptions) -> AnySearc
     elif options.search == "relief":
         neighbourhood = relief.Neighbourhood.of(genotypes, options.memory)
         search = ScoredSearch(genotypes, space, budget, partial(relief.search, neighbourhood))
+    elif format_1:
+        first = {"ants": partial(first_ants.search, genotypes), "cuckoo": partial(first_cuckoo.search, genotypes, line)}
+        search = ScoredSearch(genotypes, space, budget, first[options.search])
     elif options.search == "ants":
         search = GuidedSearch(genotypes, space, budget, ants.search)
     else:
         stretches = cuckoo.Stretches.of(line, space, options.grouped)
         search = GuidedSearch(genotypes, space, budget, partial(cuckoo.search, stretches, options.grouped))
-    return ByChoiceOfGroups(search) if options.grouped else search
+    return ByChoiceOfGroups(search) if options.grouped and not format_1 else search

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
 from gpumdr.options.search import SearchOptions
-from gpumdr.readers.text import read_lines
+from gpumdr.readers.lists import listed_genes
 
 _CHROMOSOME_SPAN = 2**36
 """Longer than any chromosome."""
@@ -26,14 +26,7 @@ def genome_positions(snps: pd.DataFrame) -> NDArray[np.int64]:
 
 def gene_names(snps: pd.DataFrame, file: Path) -> NDArray[np.object_]:
     """[SNP]: missing if the file does not list it."""
-    genes: dict[str, str] = {}
-    for number, line in read_lines(file):
-        words = line.replace(",", " ").split()
-        if len(words) != 2:
-            raise InputError(f"--genes {file} line {number} must have two words: a SNP's id, then its gene.")
-        if genes.setdefault(*words) != words[1]:
-            raise InputError(f"--genes {file} line {number} puts {words[0]} in a second gene. Keep one line.")
-    names = snps["id"].map(genes).to_numpy()
+    names = snps["id"].map(listed_genes(file, snps["id"])).to_numpy()
     if pd.isna(names).all():
         raise InputError(
             f"--genes {file} names none of the scanned SNPs. Its first column must hold ids, "

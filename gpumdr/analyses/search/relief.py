@@ -131,7 +131,7 @@ class Neighbourhood:
         return np.concatenate(parts)[: self.n_snps] / n_samples
 
 
-def search(neighbourhood: Neighbourhood, archive: Archive, values: Floats) -> None:
+def search(neighbourhood: Neighbourhood, archive: Archive, values: Floats, _rng: np.random.Generator) -> None:
     weights = neighbourhood.weights(values, min(MAX_NEIGHBOURS, -(-len(values) // 10)))
     archive.exhaust(archive.shortlist(weights, archive.spare))
     archive.climb(weights, 1)
