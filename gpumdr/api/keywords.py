@@ -13,7 +13,7 @@ class ScanKeywords(TypedDict, total=False):
     adjust: Literal["codominant", "additive", "none"] | None
     """MB-MDR's correction for main effects. Default: codominant."""
     alpha: float | None
-    """Family-wise level of the verdict."""
+    """Level of the verdict: family-wise, or under fdr the false discovery rate."""
     autosome_num: int | None
     """Autosomes of the species, 22 for humans."""
     backend: Literal["auto", "cuda", "cpu", "numpy"] | None
@@ -22,6 +22,8 @@ class ScanKeywords(TypedDict, total=False):
     """The trait value that marks a case."""
     cell_alpha: float | None
     """Level of the cell tests. Default: 0.1."""
+    chains: int | None
+    """Gibbs chains. Default: 2."""
     chr: str | int | Iterable[str | int] | None
     """Chromosomes, as 1-4,X. Default: autosomes."""
     consistency_top: int | None
@@ -41,7 +43,7 @@ class ScanKeywords(TypedDict, total=False):
     env_name: str | int | Iterable[str | int] | None
     """Factors or exposures to combine with SNPs."""
     evaluations: int | None
-    """Combinations that a search may score."""
+    """Sets of SNPs that a search may score."""
     event_name: str | int | None
     """Column of the event, for a survival trait."""
     exclude: StrPath | Iterable[str] | None
@@ -58,6 +60,8 @@ class ScanKeywords(TypedDict, total=False):
     """SNP and gene names, to group a cuckoo search."""
     geno: float | None
     """Largest missing share of a SNP."""
+    group_size: int | None
+    """Group a cuckoo search by runs of so many SNPs."""
     hwe: float | None
     """Least Hardy-Weinberg p-value (in controls)."""
     id_name: str | int | None
@@ -88,6 +92,8 @@ class ScanKeywords(TypedDict, total=False):
     """Make a missing call a fourth genotype."""
     missing_phenotype: str | int | Iterable[str | int] | None
     """Codes of a missing trait or covariate, or 'none'. Default: -9."""
+    modules: int | None
+    """Most modules of several SNPs in a Gibbs chain. Default: any."""
     null_model: str | None
     """What is removed from the trait."""
     one: bool | None
@@ -120,7 +126,7 @@ class ScanKeywords(TypedDict, total=False):
     """Also write PREFIX.permutations.npy."""
     scheduler: str | int | None
     """Address of a Dask scheduler."""
-    search: Literal["exhaustive", "cuckoo", "ants", "relief"] | None
+    search: Literal["exhaustive", "ants", "cuckoo", "gibbs", "grow", "relief"] | None
     """How to find models."""
     seed: int | None
     """Fixes permutations, folds and searches."""
@@ -128,6 +134,8 @@ class ScanKeywords(TypedDict, total=False):
     """How permutations are drawn. Both are exact; group is far quicker."""
     strata: str | int | None
     """Permute within this column's groups, or 'none'. Default: relatives."""
+    sweeps: int | None
+    """Most sweeps of a Gibbs chain. Default: 200."""
     threads: int | None
     """Default: the cores given to the job."""
     three_way_split: bool | None
@@ -148,7 +156,7 @@ class ScanKeywords(TypedDict, total=False):
 
 class ReplicateKeywords(TypedDict, total=False):
     alpha: float | None
-    """Family-wise level of the verdict."""
+    """Level of the verdict: family-wise, or under fdr the false discovery rate."""
     autosome_num: int | None
     """Autosomes of the species, 22 for humans."""
     case: str | int | None
