@@ -81,16 +81,17 @@ def _unnamed_ids(grid: Grid, free: list[int], options: StudyOptions) -> IdColumn
     for position in free:
         column = grid.column(position)
         words = as_words(column.values)
-        if len(set(words)) == len(words) > 2 or not grid.header[position]:
-            if not column.is_numeric or not grid.header[position]:
+        row_names = not grid.header[position]
+        if len(set(words)) == len(words) > 2 or row_names:
+            if not column.is_numeric:
                 return IdColumns(None, position)
-            if all(word.isdecimal() for word in words) and (
-                options.pheno is not None or position == 0 < len(options.pheno_name or "")
-            ):
+            trait_is_elsewhere = options.pheno is not None or (position == 0 and options.pheno_name is not None)
+            if row_names or (trait_is_elsewhere and all(word.isdecimal() for word in words)):
                 numbered.append(position)
         if 2 * np.sum(grid.codes[:, position] == calls.INVALID) < len(words):
             break
-    return IdColumns(None, numbered[0]) if numbered else None
+    # Beside another such column, numbered row names are what is left of a frame that was sorted or cut.
+    return IdColumns(None, numbered[len(numbered) > 1 and not grid.header[numbered[0]]]) if numbered else None
 
 
 def _find_samples(grid: Grid, named: set[int], options: StudyOptions) -> tuple[Samples, set[int], dict[str, Any]]:

@@ -154,12 +154,14 @@ def no_match(samples: Samples, origin: str, theirs: Sequence[str] | Words) -> In
 
 def _why_no_match(samples: Samples, origin: str, header: Sequence[str], columns: Mapping[int, Words]) -> InputError:
     named, folded = IdColumns.named(header), {word.casefold() for word in samples.iid}
-    alike = [k for k, words in columns.items() if any(word.casefold() in folded for word in words[:1000])]
+    alike = [
+        k for k, words in columns.items() if any(w.casefold() in folded for w in words[:1000] if not w.isdecimal())
+    ]
     likely = [k for k, words in columns.items() if k < 2 and could_be_ids(words) and not counts_rows(words)]
     for position in [*alike, *([named.iid] if named and named.iid in columns else []), *likely][:1]:
         fid = IdColumns.at(position, header).fid if header else 0 if position == 1 else None
-        words = columns[position][:4] if fid not in columns else columns[fid][:4] + " " + columns[position][:4]
-        return no_match(samples, origin, words)
+        family = columns[fid][:4] + " " if fid is not None and fid in columns else ""
+        return no_match(samples, origin, family + columns[position][:4])
     return InputError(
         f"{origin} has no column of sample ids, and its rows are never matched by order. Add a first column named "
         f"IID, with the ids of {samples.origin} ({some(samples.iid, 3)})."
@@ -207,15 +209,17 @@ def find_ids(
     most = max(found.size for found in matches.values())
     if named in matches and 10 * matches[named].size >= most:
         return named, matches[named]
-    ranked = sorted(matches, key=lambda ids: (matches[ids].size, ids.iid if not header else 0), reverse=True)
-    rivals = [ids for ids in ranked if 2 * matches[ids].size > most] if header else ranked[:1]
-    rivals = [ids for ids in rivals if plain(header[ids.iid]) == samples.id_header] or rivals if header else rivals
-    best = rivals[0]
-    others = [ids for ids in rivals if not np.array_equal(columns[ids.iid], columns[best.iid])]
-    if others and not (IdColumns(0, 1) in rivals and {ids.iid for ids in rivals} <= {0, 1} and samples.has_families):
+    if not header:
+        # A tie goes to PLINK's two columns, where a founder's id may also be its family's.
+        return max(reversed(matches.items()), key=lambda item: item[1].size)
+    rivals = sorted((ids for ids in matches if 2 * matches[ids].size > most), key=lambda ids: -matches[ids].size)
+    if IdColumns(0, 1) in rivals and samples.has_families and (samples.fid != samples.iid).any():
+        rivals = [IdColumns(0, 1), *(ids for ids in rivals if ids.iid > 1)]
+    best, *others = [ids for ids in rivals if plain(header[ids.iid]) == samples.id_header] or rivals
+    for other in (ids for ids in others if not np.array_equal(columns[ids.iid], columns[best.iid])):
         raise InputError(
-            f"Columns {header[best.iid]!r} and {header[others[0].iid]!r} of {origin} both hold ids of "
-            f"{samples.origin}. Say which is each row's own, as in --id-name {header[best.iid]}."
+            f"Columns {header[best.iid]!r} and {header[other.iid]!r} of {origin} both hold ids of "
+            f"{samples.origin}. Say which is each row's own with --id-name."
         )
     return best, matches[best]
 
@@ -223,4 +227,4 @@ def find_ids(
 def _repeats_are_ids(ids: IdColumns, words: Words, found: Match) -> bool:
     """Ids do repeat where samples were measured several times. Numbered ones then lead the row, or cover the study."""
     numbered = all(word.isdecimal() for word in words[found.known][:1000])
-    return not numbered or (2 * found.size > len(found.own) and (ids.iid < 2 or found.known.all()))
+    return not numbered or (2 * found.size > len(found.own) and (ids.iid < 2 or bool(found.known.all())))

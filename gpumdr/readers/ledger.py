@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
-from gpumdr.words import counted
+from gpumdr.words import counted, some
 
 Mask = NDArray[np.bool_]
 NOUNS = {"samples": "sample", "snps": "SNP"}
@@ -21,6 +23,11 @@ class Ledger:
     notes: list[str] = field(default_factory=list)
     dropped: dict[str, dict[str, int]] = field(default_factory=lambda: {"samples": {}, "snps": {}})
     fingerprints: dict[str, str] = field(default_factory=dict)
+
+    def note_samples(self, note: str, heading: str, ids: Iterable[str]) -> None:
+        """Notes go into results and reports, which name no sample, so the ids are only logged."""
+        self.notes.append(note)
+        logging.getLogger("gpumdr").info("%s: %s.", heading, some(ids, 3))
 
     def count(self, kind: str, reason: str, count: int) -> None:
         if count:

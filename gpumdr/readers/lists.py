@@ -35,11 +35,6 @@ def _read_list(path: Path, known: Container[str], ledger: Ledger) -> list[list[s
     return lines
 
 
-def _note_unknown(path: Path, ids: Collection[str], origin: str, ledger: Ledger) -> None:
-    if ids:
-        ledger.notes.append(f"{path} lists {counted(len(ids), 'id')} not in {origin}: {some(ids, 3)}.")
-
-
 def listed_samples(path: Path, samples: Samples, id_name: str | None, ledger: Ledger) -> Mask:
     """[sample]: is in the list."""
     known = samples.id_words
@@ -65,7 +60,9 @@ def listed_samples(path: Path, samples: Samples, id_name: str | None, ledger: Le
     for sample in shared[:1]:
         if len(set(samples.fid[match.own == match.own[sample]])) > 1:
             raise InputError(f"{path} lists {samples.iid[sample]!r}, an IID of several families. Give FID and IID.")
-    _note_unknown(path, match.strangers(), samples.origin, ledger)
+    if strangers := match.strangers():
+        note = f"{path} lists {counted(len(strangers), 'id')} not in {samples.origin}."
+        ledger.note_samples(note, f"Only in {path}", strangers)
     return match.listed
 
 
@@ -86,8 +83,8 @@ def listed_names(given: Path | tuple[str, ...], option: str, known: pd.Index, or
         )
     counts = np.bincount([place for place, _ in set(places)])
     main = int(counts.argmax())
-    unknown = [words[main] for words in lines if len(words) > main and words[main] not in ids]
-    _note_unknown(given, dict.fromkeys(unknown), origin, ledger)
+    if unknown := dict.fromkeys(words[main] for words in lines if len(words) > main and words[main] not in ids):
+        ledger.notes.append(f"{given} lists {counted(len(unknown), 'id')} not in {origin}: {some(unknown, 3)}.")
     # As in PLINK, a line may hold several ids. But a number among remarks is only a number.
     return {word for place, word in places if place == main or not word.isdecimal() or len(lines) == 1}
 

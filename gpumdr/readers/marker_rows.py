@@ -64,7 +64,7 @@ def to_source(table: Grid, first: int, ledger: Ledger) -> Source:
     """The `table` is the file as it stands, so its rows are the markers."""
     origin, names, codes = table.origin, [plain(name) for name in table.header[:first]], table.codes[:, first:].T
     ledger.require("snps", len(table.codes), 1, origin)
-    ledger.notes.append(f"{origin} has a row for each marker, and its samples start at {table.header[first]!r}.")
+    ledger.notes.append(f"{origin} has a row for each marker, and its samples start in column {first + 1}.")
     allele1, allele0, paired, valid = calls.decode(
         codes, table.spellings, np.ones(len(table.codes), bool), origin, ledger
     )
@@ -76,7 +76,7 @@ def to_source(table: Grid, first: int, ledger: Ledger) -> Source:
     def column(role: str, default: Any) -> Any:
         return next((as_words(table.side[k]) for k, name in enumerate(names) if name in _ROLES[role]), default)
 
-    chromosomes, positions = column("chr", "0"), 0
+    chromosomes, positions = column("chr", "0"), np.zeros(len(valid), np.int64)
     for place in [k for k, name in enumerate(names) if name in _ROLES["pos"]][:1]:
         numbers = Column(
             table.header[place], origin, table.side[place], table.lines, declared_codes=("none",)

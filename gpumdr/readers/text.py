@@ -66,7 +66,7 @@ def _workbook_lines(path: Path) -> Iterator[str]:
     """The first sheet, as a spreadsheet would save it with tabs."""
     from python_calamine import CalamineWorkbook
 
-    sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0)
+    sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
     yield from [""] * (sheet.start or (0, 0))[0]
     for row in sheet.to_python():
         words = (str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell) for cell in row)

@@ -65,15 +65,13 @@ class SheetReader:
 
     def _lined_up(self, sheet: Sheet, match: Match, samples: Samples) -> Sheet:
         owners = match.owners(samples, sheet.origin)
+        origin = sheet.origin
         if absent := [readable(key) for key in samples.full_ids[~match.listed]]:
-            self.ledger.notes.append(
-                f"{sheet.origin} lacks {counted(len(absent), 'sample')} of {samples.origin}: {some(absent, 3)}."
-            )
+            note = f"{origin} lacks {counted(len(absent), 'sample')} of {samples.origin}."
+            self.ledger.note_samples(note, f"Not in {origin}", absent)
         if strangers := match.strangers():
-            self.ledger.notes.append(
-                f"{sheet.origin} has {counted(len(strangers), 'row')} for samples that are not in "
-                f"{samples.origin}: {some(strangers, 3)}."
-            )
+            note = f"{origin} has {counted(len(strangers), 'row')} for samples that are not in {samples.origin}."
+            self.ledger.note_samples(note, f"Only in {origin}", strangers)
         if match.size < match.known.sum():
             return replace(sheet, owners=owners)
         rows = np.full(len(samples), -1)

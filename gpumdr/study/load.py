@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -171,6 +172,7 @@ class StudyReader:
             ledger.notes,
             ledger.fingerprints,
             genome=scanned.genome,
+            read_dosages=partial(_dosages, calls, scanned, variables.factors),
         )
 
     def _scans(self, chromosomes: Sequence[str]) -> bool:

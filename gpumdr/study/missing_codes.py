@@ -38,7 +38,7 @@ def _are_codes(ends: Floats, counts: NDArray[np.intp], rest: Floats) -> bool:
     # A count of 9 may stand alone by chance, and so may 99 in a skewed trait.
     if usual.any() and gap > spread / 2 and (counts > 1).any():
         return True
-    return gap > 2 * spread and (len(rest) >= 5 or usual.all())
+    return bool(gap > 2 * spread and (len(rest) >= 5 or usual.all()))
 
 
 def _far_values(column: Column) -> list[float]:

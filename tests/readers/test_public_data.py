@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import gpumdr
 from gpumdr import InputError
 from gpumdr.nulls.groups import permutation_groups
 from tests.studies import null_of
@@ -75,3 +76,16 @@ def test_every_simulated_table_loads_or_says_why_not(public_data):
                 load(path)
         else:
             assert load(path).trait.name in ("Class", "class", "Response", "Y")
+
+
+def test_rqtl_crosses_load_as_they_are(public_data):
+    hyper, listeria = (load(public_data / f"rqtl/{name}.csv") for name in ("hyper", "listeria"))
+    assert (hyper.trait.name, len(hyper.samples), len(hyper.snps) + sum(hyper.dropped["snps"].values())) == (
+        "bp",
+        250,
+        174,
+    )
+    assert (listeria.trait.name, len(listeria.samples), len(listeria.snps)) == ("T264", 116, 130)
+    plants = load(public_data / "rqtl/multitrait.csv", pheno_name="X3.Hydroxypropyl")
+    best = gpumdr.scan(plants, backend="numpy", threads=1, permutations=0, null_model="glm").models.iloc[0]
+    assert {best["chr1"], best["chr2"]} == {"4", "5"}

@@ -161,15 +161,17 @@ def test_bad_trait_files_get_their_cause(bed, tmp_path, content, message):
         (["y", "IID"], ["y", "sample_id"]),
     ],
 )
-def test_rows_are_matched_by_id(bed, tmp_path, columns, header):
+def test_rows_are_matched_by_id(bed, tmp_path, caplog, columns, header):
+    caplog.set_level("INFO", "gpumdr")
     frame = pd.DataFrame({"FID": ids(), "IID": ids(), "y": VALUES})[3:]
     frame.loc[99] = ["stranger", "stranger", 0.5]
     path = save(frame[columns].sample(frac=1, random_state=0), tmp_path / "y.txt", sep=" ", header=header)
     study = load(bed, pheno=path)
     np.testing.assert_array_equal(study.trait.outcome, VALUES[3:])
     assert study.dropped["samples"] == {f"not in {path}": 3}
-    assert any("lacks 3 samples" in note and "P2" in note for note in study.notes)
-    assert any("1 row" in note and "stranger" in note for note in study.notes)
+    notes = " ".join(study.notes)
+    assert "lacks 3 samples" in notes and "1 row" in notes
+    assert all(name in caplog.text and name not in notes for name in ("P2", "stranger"))
 
 
 def test_ids_are_text_and_may_repeat_across_families(tmp_path):

@@ -110,7 +110,7 @@ def test_keep_and_remove(bed, tmp_path, line, has_header):
     assert load(bed, keep=tmp_path / "list").samples["iid"].tolist() == ids()[20:]
     study = load(bed, remove=tmp_path / "list")
     assert study.samples["iid"].tolist() == ids()[:20]
-    assert any("1 id not in" in note and "other" in note for note in study.notes)
+    assert any("1 id not in" in note and "other" not in note for note in study.notes)
 
 
 def test_extract_and_exclude(bed, tmp_path):
