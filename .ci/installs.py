@@ -57,7 +57,7 @@ def lowest_versions(folder):
     """Every declared lower bound at once, with each library put to work."""
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
     declared = project["dependencies"] + [
-        each for name in ("vcf", "dask") for each in project["optional-dependencies"][name]
+        each for name in ("vcf", "bgen", "dask") for each in project["optional-dependencies"][name]
     ]
     python, gpumdr = folder / "bin" / "python", [folder / "bin" / "gpumdr"]
     call(sys.executable, "-m", "venv", folder)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from gpumdr.api.scanning import scan as scan
     from gpumdr.api.simulating import power as power
     from gpumdr.api.simulating import simulate as simulate
+    from gpumdr.api.traits import TraitResults as TraitResults
+    from gpumdr.api.traits import load_traits as load_traits
     from gpumdr.confirm.replication import Replication as Replication
     from gpumdr.engine.estimate import Estimate as Estimate
     from gpumdr.simulation.power import PowerResult as PowerResult
@@ -30,6 +32,8 @@ _PUBLIC = {
     "simulate": "api.simulating",
     "power": "api.simulating",
     "Result": "api.results",
+    "load_traits": "api.traits",
+    "TraitResults": "api.traits",
     "Estimate": "engine.estimate",
     "Replication": "confirm.replication",
     "SimulatedStudy": "simulation.study",

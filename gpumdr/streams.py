@@ -35,3 +35,19 @@ def qq_sample(seed: int) -> Generator:
 
 def orbits(seed: int) -> PCG64:
     return PCG64([seed, 20])
+
+
+def balance(seed: int) -> Generator:
+    return default_rng([seed, 50])
+
+
+def genotype_shuffle(seed: int, permutation: int) -> Generator:
+    return default_rng([seed, 51, permutation])
+
+
+def bootstrap(seed: int, counts: Iterable[int]) -> Generator:
+    return default_rng([seed, 52, *counts])
+
+
+def subsamples(seed: int, counts: Iterable[int]) -> Generator:
+    return default_rng([seed, 53, *counts])

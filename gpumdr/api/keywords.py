@@ -108,8 +108,6 @@ class ScanKeywords(TypedDict, total=False):
     """0 gives statistics alone. Default: 999."""
     pheno: StrPath | ArrayLike | None
     """Trait file. Default: the input's own trait."""
-    pheno_name: str | int | Iterable[str | int] | None
-    """Column of the trait (for survival, the time)."""
     prevalence: float | None
     """Adds MDR's prevalence-adjusted error."""
     prune_r2: float | None

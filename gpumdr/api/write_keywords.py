@@ -14,7 +14,12 @@ from gpumdr.options.simulation import SimulateOptions
 
 FILE = Path(__file__).with_name("keywords.py")
 
-_GROUPS = {ScanOptions: ("dry_run", "shard"), ReplicateOptions: (), SimulateOptions: ("out",), PowerOptions: ()}
+_GROUPS = {
+    ScanOptions: ("dry_run", "shard", "pheno_name"),
+    ReplicateOptions: (),
+    SimulateOptions: ("out",),
+    PowerOptions: (),
+}
 """With the options that decide a verb's return type, which it spells out itself."""
 
 _HEAD = '''"""The keywords of each public verb. `make keywords` writes this file from `gpumdr/options`."""

@@ -8,6 +8,7 @@ import typer
 from gpumdr.cli.common import stdout, with_options
 from gpumdr.cli.progress import ProgressDisplay
 from gpumdr.cli.summary import print_estimate, print_result
+from gpumdr.cli.traits import print_traits
 from gpumdr.errors import InputError
 from gpumdr.options.scan import ScanOptions
 
@@ -37,7 +38,7 @@ def scan(
     elif isinstance(outcome, Path):
         stdout.print(f"Wrote {outcome}. Once all shards have finished, join them with `gpumdr merge`.", soft_wrap=True)
     elif options.out:
-        print_result(outcome, options.out)
+        _print(outcome, options.out)
 
 
 def merge(
@@ -48,4 +49,13 @@ def merge(
     """Join the shards of one scan."""
     from gpumdr.pipeline.merge import merge
 
-    print_result(merge(prefixes, out, force), Path(out))
+    _print(merge(prefixes, out, force), Path(out))
+
+
+def _print(outcome: Any, out: Path) -> None:
+    from gpumdr.results.traits import TraitTables
+
+    if isinstance(outcome, TraitTables):
+        print_traits(outcome, out)
+    else:
+        print_result(outcome, out)

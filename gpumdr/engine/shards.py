@@ -12,11 +12,25 @@ from gpumdr.engine.storage import Stored
 from gpumdr.errors import InputError
 
 
-def _files(name: str | Path) -> list[Path]:
+def _files(name: str | Path, infix: str = "") -> list[Path]:
     path = Path(name).expanduser()
     if path.suffix == ".npz" and path.is_file():
         return [path]
-    return sorted(path.parent.glob(f"{glob.escape(path.name)}.shard-*-of-*.npz"))
+    return sorted(path.parent.glob(f"{glob.escape(path.name)}{infix}.shard-*-of-*.npz"))
+
+
+def shards_by_trait(names: Iterable[str | Path]) -> dict[str, list[Path]]:
+    """The files of a scan of several traits at these prefixes. Empty if they stand for a single trait's."""
+    files: dict[str, list[Path]] = {}
+    for name in names:
+        for file in [] if _files(name) else _files(name, ".*"):
+            run = storage.read(file).run
+            if "traits" in run and Path(name).name == run["traits"]["prefix"]:
+                files |= {trait: files.get(trait, []) for trait in run["traits"]["names"]}
+                files[run["options"]["pheno_name"]].append(file)
+    if absent := [repr(trait) for trait, its in files.items() if not its]:
+        raise InputError(f"Cannot merge. No shard has reached the traits {_listed(absent)}. Run the shards again.")
+    return files
 
 
 def _listed(items: Iterable[object]) -> str:

@@ -19,7 +19,8 @@ METHOD = "Method"
 SEARCH = "Search"
 SIGNIFICANCE = "Significance"
 HARDWARE = "Hardware and batch runs"
-PANELS = (OUTPUT, TRAIT, FILTERS, NULL_MODEL, METHOD, SEARCH, SIGNIFICANCE, HARDWARE)
+VARIANTS = "MDR and its variants (docs/mdr.md)"
+PANELS = (OUTPUT, TRAIT, FILTERS, NULL_MODEL, METHOD, SEARCH, SIGNIFICANCE, HARDWARE, VARIANTS)
 """They arrange `--help`, and decide nothing else."""
 
 

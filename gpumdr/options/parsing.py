@@ -212,7 +212,7 @@ def as_json(value: Any, absolute: bool = False) -> Any:
     if isinstance(value, Path):
         return os.path.abspath(value) if absolute else str(value)
     if isinstance(value, tuple):
-        return list(value)
+        return [as_json(item, absolute) for item in value]
     return value if value is None or isinstance(value, str | int | float) else f"<{type(value).__name__}>"
 
 

@@ -13,6 +13,11 @@ from gpumdr.readers.formats import input_paths
 from gpumdr.results import files
 
 
+def input_files(options: ScanOptions, input: Any) -> list[Path]:
+    named = [getattr(options, field.name) for field in dataclasses.fields(options) if field.name != "out"]
+    return [*input_paths(input), *(value for value in named if isinstance(value, Path))]
+
+
 def output_suffixes(options: ScanOptions) -> list[str]:
     optional = {".permutations.npy": options.save_permutations, ".snps.tsv": options.search == "gibbs"}
     return [*(suffix for suffix, written in optional.items() if written), *files.SUFFIXES]
@@ -24,8 +29,7 @@ def claim(options: ScanOptions, input: Any) -> Iterator[None]:
     if options.out is None:
         yield
         return
-    named = [getattr(options, field.name) for field in dataclasses.fields(options) if field.name != "out"]
-    inputs = [*input_paths(input), *(value for value in named if isinstance(value, Path))]
+    inputs = input_files(options, input)
     suffixes = [] if options.shard else output_suffixes(options)
     files.check_destination(options.out, options.force, inputs, suffixes)
     if options.dry_run:

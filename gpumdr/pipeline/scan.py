@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +23,18 @@ from gpumdr.engine.storage import Stored
 from gpumdr.errors import InputError
 from gpumdr.options.parsing import as_json, recorded
 from gpumdr.options.scan import ScanOptions
+from gpumdr.options.study import ALL_TRAITS
 from gpumdr.pipeline.destination import claim
 from gpumdr.pipeline.finish import finish
 from gpumdr.pipeline.identity import Identifier
+from gpumdr.pipeline.limits import check_combinations
 from gpumdr.pipeline.plan import Plan
+from gpumdr.pipeline.traits import check_permutations, for_each_trait, may_name_several, sum_up
+from gpumdr.readers.formats import as_input, input_paths
 from gpumdr.resources import MIB
 from gpumdr.results.tables import ResultTables
-from gpumdr.study.load import load_study
+from gpumdr.results.traits import TraitTables, trait_prefix
+from gpumdr.study.load import StudyReader, load_study
 from gpumdr.study.model import Study
 from gpumdr.words import counted
 
@@ -38,32 +44,78 @@ _START_AND_FINISH_SECONDS = 1.0
 ProgressCallback = Callable[[Progress, Study], None]
 
 
-def scan(input: Any, options: ScanOptions, progress: ProgressCallback | None = None) -> ResultTables | Estimate | Path:
-    """A dry run returns its estimate, and a shard the path of its file."""
+Outcome = ResultTables | Estimate | Path
+"""A dry run gives its estimate, and a shard the path of its file."""
+
+
+def scan(input: Any, options: ScanOptions, progress: ProgressCallback | None = None) -> Outcome | TraitTables:
     methods.with_defaults(options)
-    input = Path(input).expanduser() if isinstance(input, str | os.PathLike) else input
-    if options.shard and not all(isinstance(data, Path | None) for data in (input, options.pheno, options.covar)):
+    input = as_input(input)
+    if options.shard and not all(data is None or input_paths(data) for data in (input, options.pheno, options.covar)):
         raise InputError("A merge reads the study again, so --shard needs its input, trait and covariates in files.")
+    check_size = partial(check_combinations, options)
+    read = partial(load_study, input, options, check_size)
+    if may_name_several(options) and not isinstance(input, Study):
+        reader = StudyReader(input, options, check_size)
+        if len(traits := reader.trait_names()) > 1 or (options.pheno_name == ALL_TRAITS and traits != [ALL_TRAITS]):
+            return _scan_traits(reader, traits, input, options, progress)
+        read = partial(reader.study, traits[0])
     with claim(options, input):
-        started = time.perf_counter()
-        study = load_study(input, options)
-        if options.out and not options.dry_run:
-            plan, checkpoint = _resume(storage.checkpoint_path(options.out, options.shard), input, study, options)
-        else:
-            plan, checkpoint = Plan.of(study, options), None
-        plan.prepare_searches()
-        timings = {"reading": time.perf_counter() - started}
-        _announce(plan)
-        if options.dry_run:
-            return _estimate(plan, timings["reading"])
-        report = (lambda state: progress(state, study)) if progress else None
-        states, backend = _run(plan.job, checkpoint, report, timings)
-        if checkpoint and options.shard:
-            return checkpoint.file
-        result = finish(plan, states, {"input": as_json(input), "backend": backend, "timings": timings})
-        if checkpoint:
-            checkpoint.file.unlink()
-        return result
+        outcome = _scan_study(read, input, options, progress, {})
+        _discard_checkpoint(options)
+        return outcome
+
+
+def _scan_traits(
+    reader: StudyReader, traits: list[str], input: Any, options: ScanOptions, progress: ProgressCallback | None
+) -> Outcome | TraitTables:
+    def run(trait: str, its: ScanOptions) -> Any:
+        # A merge reads all the traits again, as a table's other traits would otherwise pass for SNPs.
+        together = {
+            "traits": {"names": traits, "pheno_name": options.pheno_name, "prefix": options.out and options.out.name}
+        }
+        return _scan_study(partial(reader.study, trait), input, its, progress, together)
+
+    outcomes = for_each_trait(traits, input, options, run)
+    if options.dry_run:
+        largest = max(outcomes.values(), key=lambda estimate: estimate.memory_mib)
+        return replace(largest, seconds=sum(estimate.seconds for estimate in outcomes.values()))
+    if options.shard:
+        return outcomes[traits[-1]]
+    summed = sum_up(outcomes, options)
+    for trait in traits:
+        _discard_checkpoint(replace(options, out=options.out and trait_prefix(options.out, trait)))
+    return summed
+
+
+def _scan_study(
+    read: Callable[[], Study], input: Any, options: ScanOptions, progress: ProgressCallback | None, run: dict[str, Any]
+) -> Outcome:
+    """`run` is stored with the checkpoint."""
+    started = time.perf_counter()
+    study = read()
+    if options.out and not options.dry_run:
+        plan, checkpoint = _resume(storage.checkpoint_path(options.out, options.shard), input, study, options)
+        checkpoint.stored.run.update(run)
+    else:
+        plan, checkpoint = Plan.of(study, options), None
+    plan.prepare_searches()
+    timings = {"reading": time.perf_counter() - started}
+    _announce(plan)
+    if "traits" in run and run["traits"]["names"][0] == options.pheno_name:
+        check_permutations(len(run["traits"]["names"]), plan.job.permutations.count, options.alpha)
+    if options.dry_run:
+        return _estimate(plan, timings["reading"])
+    report = (lambda state: progress(state, study)) if progress else None
+    states, backend = _run(plan.job, checkpoint, report, timings)
+    if checkpoint and options.shard:
+        return checkpoint.file
+    return finish(plan, states, {"input": as_json(input), "backend": backend, "timings": timings})
+
+
+def _discard_checkpoint(options: ScanOptions) -> None:
+    if options.out and not options.shard and not options.dry_run:
+        storage.checkpoint_path(options.out, None).unlink()
 
 
 def _resume(file: Path, input: Any, study: Study, options: ScanOptions) -> tuple[Plan, Checkpoint]:

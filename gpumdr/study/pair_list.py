@@ -38,7 +38,7 @@ def read_pair_list(path: Path, snp_ids: pd.Series) -> PairList:
             raise InputError(
                 f"--pairs {path} line {number} names {some(shared)}, which several SNPs share. Rename them."
             )
-        rows = [row for name in names if (row := rows_of.get(name)) is not None]
+        rows = [own for name in names if (own := rows_of.get(name)) is not None]
         if len(rows) < len(names):
             lacking.append(" x ".join(names))
         else:
