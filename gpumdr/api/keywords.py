@@ -102,6 +102,8 @@ class ScanKeywords(TypedDict, total=False):
     """SNPs in a model: K or A-B."""
     out: StrPath | None
     """Prefix of the output files."""
+    pairs: StrPath | None
+    """Only these combinations, one a line; or a result's .tsv."""
     permutation_file: StrPath | None
     """Your own permutations, as .npy."""
     permutations: int | None

@@ -10,6 +10,7 @@ from gpumdr.options.hardware import HardwareOptions
 from gpumdr.options.method import MethodOptions
 from gpumdr.options.null_model import NullOptions
 from gpumdr.options.output import OutputOptions
+from gpumdr.options.pairs import PairOptions
 from gpumdr.options.permutations import PermutationOptions
 from gpumdr.options.search import SearchOptions
 from gpumdr.options.study import StudyOptions
@@ -19,6 +20,7 @@ from gpumdr.options.study import StudyOptions
 class ScanOptions(
     OutputOptions,
     StudyOptions,
+    PairOptions,
     NullOptions,
     MethodOptions,
     SearchOptions,
@@ -33,3 +35,7 @@ class ScanOptions(
             raise InputError(f"--correction {self.correction} needs permutations. Drop --permutations 0.")
         if self.save_permutations and self.out is None and not self.dry_run:
             raise InputError("--save-permutations writes a file beside the result, so it needs --out.")
+        if self.pairs and (self.with_ or self.search != "exhaustive"):
+            raise InputError(
+                f"--pairs and {'--with' if self.with_ else '--search'} both choose the combinations. Drop one."
+            )

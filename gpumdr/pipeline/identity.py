@@ -57,6 +57,7 @@ class Identifier:
             permutations.group_ends,
             np.sort(job.scan_order[: job.n_leading]),
             *permutations.scheme,
+            *job.listed.values(),
         )
         for row in () if permutations.given is None else permutations.given:
             digest.update(row.astype(np.int32).data)
