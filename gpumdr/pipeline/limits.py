@@ -10,7 +10,7 @@ MAX_COMBINATIONS = 10**15
 
 def check_combinations(options: ScanOptions, n_snps: int, n_required: int) -> None:
     """It is called while the SNPs are read too, so more may follow."""
-    for order in options.order if options.search == "exhaustive" else ():
+    for order in options.order if options.search == "exhaustive" and options.pairs is None else ():
         if (count := count_combinations(n_snps, n_required, order)) > MAX_COMBINATIONS:
             raise InputError(
                 f"At least {n_snps:,} SNPs make {count:.1e} combinations of {order}, and the limit is "

@@ -26,7 +26,7 @@ Codes = NDArray[np.uint8]
 MINUS_ONE, INVALID = MISSING + 1, 255
 """The codes between these two stand for letters."""
 SPELLINGS = "0, 1 or 2, or alleles such as AG or A/G, and NA or a code of --missing-genotype if missing"
-_LETTERS = re.compile(r"([A-Za-z])[/|_: ]?([A-Za-z])?|([012])[/|]([012])")
+_LETTERS = re.compile(r"([A-Za-z+])[/|_: ]?([A-Za-z+-])?|([012])[/|]([012])")
 _NO_CALLS = MISSING_WORDS | {"--", "-/-", "./.", ".|.", "00", "0 0", "n", "n/n", "??", "?/?", "nocall"}
 _NO_CALLS |= {"./0", "./1", "0/.", "1/."}
 _USUAL_ALLELES = set("012ABCDGITab")
@@ -82,8 +82,10 @@ def _meanings(shares: dict[str, float]) -> dict[str, str]:
     common = Counter[str]()
     for letters, share in shares.items():
         common.update(dict.fromkeys(letters, share))
-    founders = {letter for letter, share in common.items() if share > 0.5}
+    founders = {letter for letter, share in common.items() if share > 0.5 and letter.isalpha()}
     meanings = {word: word for word in shares if len(word) == 2 and set(word) <= _USUAL_ALLELES | founders}
+    if not {"Aa", "ab"} & set(shares):
+        meanings |= {word: word.upper() for word in shares if len(word) == 2 and set(word) <= set("acgt")}
     if "N" not in founders or founders & set("ACGT") or not any(set(word) > {"N"} for word in meanings):
         meanings |= {word: "" for word in shares if word.upper() in ("NN", "CN")}
     singles = {word: word.upper() for word in shares if len(word) == 1 and word != _DOMINANT}

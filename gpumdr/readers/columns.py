@@ -153,6 +153,8 @@ class Column:
     def categories(self) -> tuple[NDArray[np.intp], list[str]]:
         """Each sample's category (-1 if missing), and their names in order."""
         words = as_words(self.values)
+        # An accent may be written as part of its letter or after it.
+        words[:] = [unicodedata.normalize("NFC", word) for word in words]
         words[self.missing] = None
         codes, names = pd.factorize(words, sort=True)
         order = np.argsort([to_number(name) for name in names], kind="stable")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterable
 from itertools import zip_longest
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import pandas as pd
 from gpumdr.errors import InputError
 from gpumdr.readers.ids import IdColumns, find_ids, no_match
 from gpumdr.readers.ledger import Ledger, Mask
-from gpumdr.readers.samples import Samples
+from gpumdr.readers.samples import Samples, readable
 from gpumdr.readers.text import SEPARATORS, read_lines, read_rows, split
 from gpumdr.words import counted, some
 
@@ -33,6 +33,13 @@ def _read_list(path: Path, known: Container[str], ledger: Ledger) -> list[list[s
         raise InputError(f"{path} is empty. List some ids in it, or drop the option that names it.")
     ledger.add_file(path)
     return lines
+
+
+def _refuse_near_misses(path: Path, unknown: Collection[str], unlisted: Iterable[str], origin: str) -> None:
+    """An id in the wrong letter case would leave its sample or SNP quietly on the wrong side."""
+    folded = {word.casefold(): word for word in unknown}
+    for name in (name for name in unlisted if name.casefold() in folded) if folded else ():
+        raise InputError(f"{path} lists {folded[name.casefold()]!r}, but {origin} has {name!r}. Spell them alike.")
 
 
 def listed_samples(path: Path, samples: Samples, id_name: str | None, ledger: Ledger) -> Mask:
@@ -61,6 +68,7 @@ def listed_samples(path: Path, samples: Samples, id_name: str | None, ledger: Le
         if len(set(samples.fid[match.own == match.own[sample]])) > 1:
             raise InputError(f"{path} lists {samples.iid[sample]!r}, an IID of several families. Give FID and IID.")
     if strangers := match.strangers():
+        _refuse_near_misses(path, strangers, map(readable, match.ids[match.own[~match.listed]]), samples.origin)
         note = f"{path} lists {counted(len(strangers), 'id')} not in {samples.origin}."
         ledger.note_samples(note, f"Only in {path}", strangers)
     return match.listed
@@ -84,6 +92,7 @@ def listed_names(given: Path | tuple[str, ...], option: str, known: pd.Index, or
     counts = np.bincount([place for place, _ in set(places)])
     main = int(counts.argmax())
     if unknown := dict.fromkeys(words[main] for words in lines if len(words) > main and words[main] not in ids):
+        _refuse_near_misses(given, unknown, ids.difference(word for _, word in places), origin)
         ledger.notes.append(f"{given} lists {counted(len(unknown), 'id')} not in {origin}: {some(unknown, 3)}.")
     # As in PLINK, a line may hold several ids. But a number among remarks is only a number.
     return {word for place, word in places if place == main or not word.isdecimal() or len(lines) == 1}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
 from gpumdr.readers import calls
 from gpumdr.readers.columns import Column, as_words
+from gpumdr.readers.cross import BASES_PER_CENTIMORGAN
 from gpumdr.readers.grid import Grid, stream_of
 from gpumdr.readers.ids import plain
 from gpumdr.readers.ledger import Ledger
@@ -65,13 +67,15 @@ def to_source(table: Grid, first: int, ledger: Ledger) -> Source:
     origin, names, codes = table.origin, [plain(name) for name in table.header[:first]], table.codes[:, first:].T
     ledger.require("snps", len(table.codes), 1, origin)
     ledger.notes.append(f"{origin} has a row for each marker, and its samples start in column {first + 1}.")
-    allele1, allele0, paired, valid = calls.decode(
-        codes, table.spellings, np.ones(len(table.codes), bool), origin, ledger
-    )
-    # Letters that spell no two alleles mark a site to drop, as in a VCF. Among numbers, they are a mistake.
-    for marker in np.flatnonzero(~valid)[:1] if 2 * np.sum(paired & valid) <= len(valid) else ():
-        where = table.describe(marker, first + int(np.argmax(codes[:, marker] == calls.INVALID)))
-        raise InputError(f"{origin} {where}, but a marker holds {calls.SPELLINGS}.")
+    unknown = codes.max(axis=0) == calls.INVALID
+    allele1, allele0, paired, valid = calls.decode(codes, table.spellings, ~unknown, origin, ledger)
+    # Letters that spell no two alleles mark a site to drop, as in a VCF. Any other cell is a mistake.
+    for marker in np.flatnonzero(unknown if 2 * np.sum(paired & valid) > len(valid) else ~valid)[:1]:
+        place = first + int(np.argmax(codes[:, marker] == calls.INVALID))
+        raise InputError(
+            f"{origin} {table.describe(marker, place)} under {table.header[place]!r}, but a marker holds "
+            f"{calls.SPELLINGS}. Columns that are no samples must come first."
+        )
 
     def column(role: str, default: Any) -> Any:
         return next((as_words(table.side[k]) for k, name in enumerate(names) if name in _ROLES[role]), default)
@@ -81,7 +85,10 @@ def to_source(table: Grid, first: int, ledger: Ledger) -> Source:
         numbers = Column(
             table.header[place], origin, table.side[place], table.lines, declared_codes=("none",)
         ).numbers()
-        positions = np.nan_to_num(numbers).astype(np.int64)
+        if any(re.fullmatch(r"\d{1,3}[.,]\d+", word) for word in as_words(table.side[place])):
+            numbers = numbers * BASES_PER_CENTIMORGAN
+            ledger.notes.append(f"The positions in {origin} have decimals, so they are taken for centimorgans.")
+        positions = np.rint(np.nan_to_num(numbers)).astype(np.int64)
     ids = column("id", None)
     if ids is None:
         ids = np.full(len(valid), ".", object) if names[0] in _ROLES["chr"] else as_words(table.side[0])

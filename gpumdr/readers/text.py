@@ -25,6 +25,7 @@ MAX_TITLE_LINES = 5
 WORKBOOKS = (".xlsx", ".xls", ".ods")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BYTES_SAMPLED = 2**22
+_NUMBER = re.compile(r"\b\d")
 _PASTED = re.compile(r"#?[FI]ID |.*(^|\t) *[-\d.]+ +[-\d.]+ *(\t|$)")
 """A line in which spaces part some columns and tabs others, as `paste` leaves them."""
 
@@ -119,16 +120,30 @@ def _lines_up(lines: list[str], separator: str) -> bool:
     return named > 1 and all(len(fields) >= named >= _filled_width(fields) - 1 for fields in rest)
 
 
+def _is_title(line: str, separator: str) -> bool:
+    """A title fills one cell, or has a label such as `Exported:`."""
+    fields = split(line, separator)
+    return line.startswith("# ") or _filled_width(fields) == 1 or (separator != SPACES and fields[0].endswith(":"))
+
+
 def _layout(lines: list[str]) -> tuple[int, str]:
     """The number of title lines, and the separator."""
-    for titles in range(max(1, min(MAX_TITLE_LINES + 1, len(lines) - 1))):
-        for separator in SEPARATORS:
-            # A title fills one cell. Among spaces it cannot be told from a header with a name missing.
-            skippable = (line.startswith("# ") or _filled_width(split(line, separator)) == 1 for line in lines[:titles])
-            if all(skippable) and _lines_up(lines[titles:], separator):
-                pasted = separator == "\t" and any(map(_PASTED.match, lines[titles:]))
-                return titles, SPACES if pasted and _lines_up(lines[titles:], SPACES) else separator
-    return 0, next((separator for separator in SEPARATORS if separator in lines[0]), SPACES)
+    fitting = (
+        (titles, separator)
+        for titles in range(max(1, min(MAX_TITLE_LINES + 1, len(lines) - 1)))
+        for separator in SEPARATORS
+        if all(_is_title(line, separator) for line in lines[:titles])
+        and not split(lines[titles], separator)[0].endswith(":")
+        and _lines_up(lines[titles:], separator)
+    )
+    titles, separator = next(fitting, (0, next((each for each in SEPARATORS if each in lines[0]), SPACES)))
+    if separator == SPACES:
+        # A title can have as many words as the table has columns. The header under it then gives it away.
+        for more, other in fitting if _NUMBER.search(lines[-1]) else ():
+            if other != SPACES and not _NUMBER.search(lines[more]):
+                return more, other
+    pasted = separator == "\t" and any(map(_PASTED.match, lines[titles:])) and _lines_up(lines[titles:], SPACES)
+    return titles, SPACES if pasted else separator
 
 
 def read_rows(path: Path) -> Iterator[Row]:

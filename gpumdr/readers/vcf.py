@@ -111,10 +111,17 @@ def _records(reader: Any, path: Path) -> Iterator[Any]:
     place = "its first record"
     try:
         for record in reader:
+            # htslib takes a blank line, or one cut before REF, for a record, whose other fields crash cyvcf2.
+            if not record.CHROM.strip():
+                continue
+            if record.end == record.start and not record.ALT:
+                raise ValueError
             yield record
             place = f"the record after {record.CHROM}:{record.POS}"
     except Exception:
-        raise InputError(f"{path} is truncated or malformed at {place}. Copy or write it again.") from None
+        raise InputError(
+            f"{path} is truncated or malformed at {place}. Remove any stray spaces there, or copy or write it again."
+        ) from None
     finally:
         reader.close()
 

@@ -136,14 +136,19 @@ class StudyReader:
         """The traits that `--pheno-name` lists, or none if the input's only trait is meant."""
         return self._sheets.trait_names(self._options)
 
+    def check(self, trait_name: str | None = None) -> None:
+        """Refuse what `study` would in a trait's values and samples, without reading calls, and so without `--mind`."""
+        ledger = copy.deepcopy(self._ledger)
+        variables = self._variables(trait_name, ledger)
+        cohort = self._choose_cohort(variables, None, ledger)
+        if variables.factors:
+            code_factors(variables.factors, cohort.rows, ledger)
+
     @_readable()
     def study(self, trait_name: str | None = None) -> Study:
-        options = replace(self._options, pheno_name=trait_name or self._options.pheno_name)
-        ledger, source = copy.deepcopy(self._ledger), self._source
-        variables = Variables.of(self._sheets, self._samples, options, ledger)
-        if self._scans([*HAPLOID_IN_MALES, *HAPLOID_IN_FEMALES]):
-            variables = variables.with_sex(source, self._scans(HAPLOID_IN_FEMALES), ledger)
-        cohort = self._choose_cohort(variables, ledger)
+        options, source, ledger = self._options, self._source, copy.deepcopy(self._ledger)
+        variables = self._variables(trait_name, ledger)
+        cohort = self._choose_cohort(variables, options.mind, ledger)
         calls = Calls(source, self._chromosomes, cohort)
         # Hardy-Weinberg's test counts the controls, so there the trait matters too.
         key = cohort.rows.tobytes() + (b"" if options.hwe is None else calls.equilibrium().controls.tobytes())
@@ -182,17 +187,24 @@ class StudyReader:
         if self._check_size and self._options.prune_r2 is None:
             self._check_size(n_snps, min(n_snps, len(self._listed) or n_snps))
 
-    def _choose_cohort(self, variables: Variables, ledger: Ledger) -> Cohort:
+    def _variables(self, trait_name: str | None, ledger: Ledger) -> Variables:
+        options = replace(self._options, pheno_name=trait_name or self._options.pheno_name)
+        variables = Variables.of(self._sheets, self._samples, options, ledger)
+        if self._scans([*HAPLOID_IN_MALES, *HAPLOID_IN_FEMALES]):
+            return variables.with_sex(self._source, self._scans(HAPLOID_IN_FEMALES), ledger)
+        return variables
+
+    def _choose_cohort(self, variables: Variables, mind: float | None, ledger: Ledger) -> Cohort:
         kept, options = self._samples.copy(), self._options
         if not options.trios:
             variables.drop_incomplete(kept, ledger)
-        if options.mind is not None and kept.any():
+        if mind is not None and kept.any():
 
             def stream(snps: Indices, samples: Indices) -> Iterator[tuple[Indices, Doses]]:
                 return _metered("Counting missing calls", len(snps), self._source.stream(snps, samples))
 
             failing = np.zeros(len(kept), bool)
-            failing[kept] = missing_shares(stream, self._snps, np.flatnonzero(kept)) > options.mind
+            failing[kept] = missing_shares(stream, self._snps, np.flatnonzero(kept)) > mind
             ledger.drop("samples", kept, failing, "by --mind")
         return Cohort.of(self._source, variables, kept, options, ledger)
 

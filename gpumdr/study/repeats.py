@@ -63,27 +63,28 @@ class Measurements:
 
     def average(self, trait: Column, covariates: Sequence[Column], ledger: Ledger) -> tuple[Column, list[Column]]:
         """Each sample's mean, and the covariates that are left because they describe samples and not rows."""
-        own = [column for column in covariates if self.holds(column)]
-        varying = [column for column in own if self._varies(column)]
-        values = trait.numbers()
-        rows = np.flatnonzero(~np.any([column.missing for column in (trait, *varying)], axis=0))
+        varying = [column for column in covariates if self.holds(column) and self._varies(column)]
+        constant = [self.by_sample(column) for column in covariates if column not in varying]
+        lacking = [
+            trait.missing,
+            *(each.missing for each in varying),
+            *(each.missing[self._owners] for each in constant),
+        ]
+        rows = np.flatnonzero(~np.any(lacking, axis=0))
         ledger.require("samples", len(rows), 2, trait.origin)
-        owners, values = self._owners[rows], values[rows]
+        owners, values = self._owners[rows], trait.numbers()[rows]
+        if (terms := build_design(varying, rows, ledger).to_numpy()).size:
+            # The other covariates are fitted too, so that their effects are not put down to these.
+            design = np.column_stack([terms, build_design(constant, owners, Ledger()).to_numpy()])
+            design -= design.mean(axis=0)
+            effects = np.linalg.lstsq(design, values - values.mean())[0]
+            values = values - design[:, : terms.shape[1]] @ effects[: terms.shape[1]]
         counts = np.bincount(owners, minlength=len(self._absent))
-
-        def means(entries: NDArray) -> NDArray:
-            return np.bincount(owners, entries, len(counts)) / np.where(counts, counts, np.nan)
-
-        design = build_design(varying, rows, ledger).to_numpy()
-        if design.size:
-            # Effects come from differences within samples, so a trial that got the better lines is not blamed.
-            within = np.column_stack([term - means(term)[owners] for term in design.T])
-            effects = np.linalg.lstsq(within, values - means(values)[owners], rcond=1e-9)[0]
-            values = values - (design - design.mean(axis=0)) @ effects
+        means = np.bincount(owners, values, len(counts)) / np.where(counts, counts, np.nan)
         removed = f", after removing {some(column.name for column in varying)}" if varying else ""
         ledger.notes.append(
             f"The trait is the mean of {counts[counts > 0].min()} to {counted(int(counts.max()), 'row')} "
             f"for each sample{removed}."
         )
-        mean = Column(trait.name, trait.origin, means(values), absent=self._absent, declared_codes=(NO_MORE_CODES,))
-        return mean, [self.by_sample(column) for column in covariates if column not in varying]
+        mean = Column(trait.name, trait.origin, means, absent=self._absent, declared_codes=(NO_MORE_CODES,))
+        return mean, constant

@@ -105,6 +105,13 @@ def test_a_list_that_matches_nothing_is_refused(bed, tmp_path, option, text, mes
         load(bed, **{option: tmp_path / "list"})
 
 
+@pytest.mark.parametrize(("option", "text"), [("remove", "P3\np7\n"), ("exclude", "rs3\nRS7\n")])
+def test_an_id_in_the_wrong_letter_case_is_refused(bed, tmp_path, option, text):
+    (tmp_path / "list").write_text(text)
+    with pytest.raises(InputError, match="Spell them alike"):
+        load(bed, **{option: tmp_path / "list"})
+
+
 @pytest.mark.parametrize("form", ["utf-16", "cp1252", "xlsx"])
 def test_files_from_excel(tmp_path, form):
     names = [f"Zoë{index}" if index % 2 else str(index) for index in range(62)]

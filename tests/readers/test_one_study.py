@@ -130,7 +130,7 @@ def test_haploid_and_phased_bgen(tmp_path):
     assert doses_of(load(tmp_path / "s.bgen", pheno=[0, 1, 0, 1])).tolist() == [[0, 2, 1, 2], [0, 1, 1, 2]]
 
 
-@pytest.mark.parametrize("spellings", [("GG", "AG", "AA", "NN"), ("G", "R", "A", "N")])
+@pytest.mark.parametrize("spellings", [("GG", "AG", "AA", "NN"), ("G", "R", "A", "N"), ("gg", "ag", "aa", "nn")])
 def test_hapmap(tmp_path, pheno, spellings):
     notes = dict.fromkeys(["strand", "assembly#", "center", "protLSID", "assayLSID", "panelLSID", "QCcode"], "NA")
     sites = pd.DataFrame({"rs#": SITES["id"], "alleles": "G/A", "chrom": CHROMOSOMES, "pos": SITES["pos"]} | notes)

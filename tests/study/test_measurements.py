@@ -58,13 +58,14 @@ def test_a_low_call_rate_is_stated(tmp_path):
     assert "at 1 SNP (lowest 50.0%)" in " ".join(load(write_bed(tmp_path / "s", doses, STATUS + 1)).notes)
 
 
-def test_repeats_are_averaged_as_a_model_with_a_term_for_each_sample_would(bed, tmp_path):
+def test_repeats_are_averaged_once_their_covariates_are_removed(bed, tmp_path):
     rows = pd.DataFrame({"IID": ids() * 3, "trial": np.repeat(["a", "b", "c"], 62), "age": np.tile(AGE, 3)})
     rows["y"] = np.tile(VALUES, 3) + np.repeat([0, 5, 9], 62) + RNG.normal(size=186)
     rows = rows[(rows["trial"] != "c") | (np.tile(VALUES, 3) > 0)]
     rows.sample(frac=1, random_state=0).to_csv(path := tmp_path / "y.csv", index=False)
     study = load(bed, pheno=path, pheno_name="y", covar_name="trial,age", repeats="mean")
-    expected = smf.ols("y ~ 0 + IID + trial", rows).fit().params[[f"IID[{name}]" for name in ids()]]
+    fit = smf.ols("y ~ trial + age", rows).fit()
+    expected = (fit.resid + fit.params["age"] * rows["age"]).groupby(rows["IID"]).mean()[ids()]
     np.testing.assert_allclose(study.trait.outcome - study.trait.outcome.mean(), expected - expected.mean(), atol=1e-9)
     assert study.covariates.to_dict("list") == {"age": AGE.tolist()}
     with pytest.raises(InputError, match=r"'trial' .* can only be a covariate"):
@@ -92,6 +93,14 @@ def test_each_of_several_traits_is_the_study_that_it_gives_alone(bed, tmp_path):
         np.testing.assert_array_equal(doses_of(study), doses_of(alone))
     reader = StudyReader(as_frame(DOSES).assign(**columns), ScanOptions.parse(pheno_name=["A", "b", "c", "age"]))
     assert [len(reader.study(name).snps) for name in reader.trait_names()] == [14] * 4
+
+
+def test_a_trait_is_checked_without_reading_calls(bed):
+    reader = StudyReader(bed, ScanOptions.parse(pheno={"a": VALUES, "b": 0 * VALUES + 5}, pheno_name="all", mind=0.5))
+    bed.with_suffix(".bed").unlink()
+    reader.check("a")
+    with pytest.raises(InputError, match="only one value"):
+        reader.check("b")
 
 
 def test_the_size_is_checked_before_calls_are_read_unless_filters_may_shrink_it(bed):
