@@ -16,12 +16,14 @@ from gpumdr.engine.state import ScanState
 from gpumdr.engine.top import Ranking
 from gpumdr.engine.worker import Worker, rounded
 from gpumdr.errors import InputError
+from gpumdr.study.model import Trait
 
 _SAMPLE = 100_000
 _TAIL = 0.1
 _REFIT_EVERY = 20
 _MOST_DRAWS = 20
 _FEWEST_UNREPORTED = 10_000
+_SMALLEST_CLASS = 0.3
 
 
 class Gamma(MaxT):
@@ -58,12 +60,16 @@ class Gamma(MaxT):
         return self.job.top_sizes[0] * count + 2 * _SAMPLE * math.ceil(count / _REFIT_EVERY)
 
     def cautions(self) -> list[str]:
-        cautions = ["The p-values are approximate: --correction gamma estimates what maxt computes."]
-        if self.job.statistic.coding.values is None and abs(self.job.scores.mean() - 0.5) > 0.2:
-            cautions.append(
-                "With classes this unequal, gamma's p-values tend to be too small. Prefer --correction evd."
-            )
-        return cautions
+        return ["The p-values are approximate: --correction gamma estimates what maxt computes."]
+
+
+def refuse_few_cases(trait: Trait) -> None:
+    """A few cases in one small cell give a longer tail than the gamma law has, with or without covariates."""
+    if trait.kind == "binary" and (share := min(trait.outcome.mean(), 1 - trait.outcome.mean())) < _SMALLEST_CLASS:
+        raise InputError(
+            f"--correction gamma gives p-values that are too small unless cases and controls each make up "
+            f"{_SMALLEST_CLASS:.0%} of the samples, and one class has {share:.1%}. Use --correction maxt or evd."
+        )
 
 
 def gamma_maxima(worker: Worker, ranking: Ranking) -> Floats:

@@ -26,6 +26,8 @@ class ScanKeywords(TypedDict, total=False):
     """Gibbs chains. Default: 2."""
     chr: str | int | Iterable[str | int] | None
     """Chromosomes, as 1-4,X. Default: autosomes."""
+    condition: StrPath | Iterable[str] | None
+    """SNPs to use as covariates."""
     consistency_top: int | None
     """The K of top-K consistency. Default: 10."""
     correction: str | None
@@ -72,6 +74,8 @@ class ScanKeywords(TypedDict, total=False):
     """Scan VCF sites that fail FILTER."""
     keep_unplaced: bool | None
     """Scan SNPs with a negative position, as unplaced."""
+    kinship: StrPath | None
+    """Relationships. Default: the likelier of the last two."""
     maf: float | None
     """Least minor allele frequency."""
     marker_rows: bool | None
@@ -104,6 +108,8 @@ class ScanKeywords(TypedDict, total=False):
     """Prefix of the output files."""
     pairs: StrPath | None
     """Only these combinations, one a line; or a result's .tsv."""
+    pcs: int | None
+    """Principal components to add as covariates."""
     permutation_file: StrPath | None
     """Your own permutations, as .npy."""
     permutations: int | None
@@ -124,6 +130,8 @@ class ScanKeywords(TypedDict, total=False):
     """The .sample file of a BGEN input. Default: beside it."""
     save_permutations: bool | None
     """Also write PREFIX.permutations.npy."""
+    scale: Literal["logit", "risk"] | None
+    """On which a binary trait's main effects add. Default: logit."""
     scheduler: str | int | None
     """Address of a Dask scheduler."""
     search: Literal["exhaustive", "ants", "cuckoo", "gibbs", "grow", "relief"] | None
@@ -146,7 +154,7 @@ class ScanKeywords(TypedDict, total=False):
     """Models reported for each order."""
     trait: Literal["binary", "continuous", "survival", "ordinal"] | None
     """Trait type. Default: inferred."""
-    transform: Literal["none", "rank", "rank-normal"] | None
+    transform: Literal["auto", "none", "rank", "rank-normal"] | None
     """Applied after covariates are removed."""
     trios: bool | None
     """Match affected children with pseudo-controls."""
@@ -155,6 +163,8 @@ class ScanKeywords(TypedDict, total=False):
 
 
 class ReplicateKeywords(TypedDict, total=False):
+    allow_overlap: bool | None
+    """Keep samples that were in the scan, as for a new trial of the same lines."""
     alpha: float | None
     """Level of the verdict: family-wise, or under fdr the false discovery rate."""
     autosome_num: int | None
@@ -163,6 +173,8 @@ class ReplicateKeywords(TypedDict, total=False):
     """The trait value that marks a case."""
     chr: str | int | Iterable[str | int] | None
     """Chromosomes, as 1-4,X. Default: autosomes."""
+    condition: StrPath | Iterable[str] | None
+    """SNPs to use as covariates."""
     covar: StrPath | ArrayLike | None
     """Covariate file."""
     covar_cat: str | int | Iterable[str | int] | None
@@ -189,6 +201,8 @@ class ReplicateKeywords(TypedDict, total=False):
     """Scan VCF sites that fail FILTER."""
     keep_unplaced: bool | None
     """Scan SNPs with a negative position, as unplaced."""
+    kinship: StrPath | None
+    """Relationships. Default: the likelier of the last two."""
     maf: float | None
     """Least minor allele frequency."""
     marker_rows: bool | None
@@ -197,10 +211,14 @@ class ReplicateKeywords(TypedDict, total=False):
     """More codes of a missing call in a table."""
     missing_phenotype: str | int | Iterable[str | int] | None
     """Codes of a missing trait or covariate, or 'none'. Default: -9."""
+    null_model: str | None
+    """What is removed from the trait."""
     one: bool | None
     """The trait codes controls as 0 and cases as 1."""
     out: StrPath | None
     """Prefix of the output files."""
+    pcs: int | None
+    """Principal components to add as covariates."""
     pheno: StrPath | ArrayLike | None
     """Trait file. Default: the input's own trait."""
     pheno_name: str | int | Iterable[str | int] | None
@@ -217,7 +235,7 @@ class ReplicateKeywords(TypedDict, total=False):
     """Test the best N models of each order. Default: those that were significant or linked."""
     trait: Literal["binary", "continuous", "survival", "ordinal"] | None
     """Trait type. Default: inferred."""
-    transform: Literal["none", "rank", "rank-normal"] | None
+    transform: Literal["auto", "none", "rank", "rank-normal"] | None
     """Applied after covariates are removed."""
     trios: bool | None
     """Match affected children with pseudo-controls."""

@@ -26,7 +26,7 @@ ALIGNMENTS = {
 @with_options(ReplicateOptions)
 def replicate(
     prefix: Annotated[str, typer.Argument(help="The --out prefix of a finished scan.", metavar="PREFIX")],
-    source: Annotated[str, typer.Argument(help="The second study, in any format of `scan`.", metavar="INPUT")],
+    source: Annotated[list[str], typer.Argument(help="The second study, as for `scan`.", metavar="INPUT...")],
     config: Annotated[Path | None, typer.Option(help="TOML file of these options.", metavar="PATH")] = None,
     **given: Any,
 ) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -12,6 +12,7 @@ from rich.text import Text
 
 from gpumdr.cli.common import stdout
 from gpumdr.cli.progress import duration
+from gpumdr.words import counted, printable
 
 if TYPE_CHECKING:
     from gpumdr.engine.estimate import Estimate
@@ -40,8 +41,15 @@ def _top_models(result: ResultTables, order: int, extras: tuple[str, ...]) -> Ta
         styles = [
             _VERDICT_STYLES.get(text, "") if name == "verdict" else "" for name, text in zip(shown, texts, strict=True)
         ]
-        table.add_row(*map(Text, texts, styles))
+        table.add_row(*map(Text, map(printable, texts), styles))
     return table
+
+
+def _null_model(model: dict[str, Any]) -> str:
+    parts = [counted(len(model["terms"]), "fixed term") if model["terms"] else "no covariates"]
+    if model["heritability"] is not None:
+        parts.append(f"a polygenic effect of heritability {model['heritability']:.2f}")
+    return ", ".join(parts + [f"{model['transform']} residuals"] * (model["transform"] != "none"))
 
 
 def print_result(result: ResultTables, out: Path) -> None:
@@ -58,12 +66,17 @@ def print_result(result: ResultTables, out: Path) -> None:
         if threshold is not None:
             counts = [f"{n:,} {name}" for name, n in facts["verdicts"].items() if n and name != "not_significant"]
             found = ", ".join(counts) or "no model passes"
+            found += f"; {counted(facts['findings'], 'distinct finding')}" if facts.get("findings") else ""
             error = "false discovery rate" if summary["correction"] == "fdr" else "family-wise error"
             _line(f"\nThreshold for a {error} of {summary['alpha']:g}: {threshold:.5g}; {found}.")
     if final := summary["final_model"]:
         _line(f"\nFinal model: {' x '.join(final['snps'])} (order {final['order']}, rank {final['rank']}).")
     if summary["inflation_factor"] is not None:
         _line(f"Single-SNP inflation factor: {summary['inflation_factor']:.2f}.")
+    if model := summary.get("null_model"):
+        _line(f"Null model: {_null_model(model)}.")
+    for caution in summary.get("cautions", ()):
+        _line(f"Caution: {printable(caution)}")
     _line(f"Wrote {out}.tsv, {out}.cells.tsv and {out}.json.")
 
 

@@ -7,21 +7,18 @@ relatives, and against small sets of cells and skewed traits, where the regressi
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
-from gpumdr.confirm.lower_orders import terms_up_to
-from gpumdr.confirm.signals import Signals, indicators
+from gpumdr.confirm.designs import Designs
+from gpumdr.nulls.baselines import NO_EFFECT, Baseline
 from gpumdr.nulls.fits import fit_linear
 from gpumdr.nulls.groups import Groups
 from gpumdr.nulls.model import NullModel
-from gpumdr.nulls.regression import NO_EFFECT, TraitRegression
 from gpumdr.nulls.transforms import transformed
-from gpumdr.study.genotypes import MISSING
 from gpumdr.study.model import Study
 
 _NOTHING_LEFT = 1e-8
@@ -40,47 +37,43 @@ class FrozenTester:
     """Tests models in one study."""
 
     def __init__(self, study: Study, null: NullModel, groups: Groups) -> None:
-        self._regression, self._covariates = null.regression(study), null.covariates(study)
+        self.designs = Designs(study, null)
         self._groups = np.zeros(len(study.samples), np.int64) if groups.codes is None else groups.codes
-        self._signals = Signals(study, self._regression, self._covariates)
 
     def test(
-        self, doses: NDArray[np.uint8], signs: Floats, chromosomes: Iterable[str], interaction: bool
+        self,
+        doses: NDArray[np.uint8],
+        signs: Floats,
+        chromosomes: tuple[str, ...],
+        interaction: bool,
+        labelled: bool = True,
     ) -> FrozenTest:
-        """`doses` is [place, sample] in the discovery's alleles, and `signs` is 1, 0 or -1 for each cell."""
-        used = (doses != MISSING).all(axis=0)
-        cell = np.ravel_multi_index(tuple(doses[:, used]), (3,) * len(doses))
-        sizes = tuple(np.bincount(cell, minlength=len(signs)).tolist())
-        if len(np.unique(signs[cell])) < 2:
-            return FrozenTest(sizes)
-        terms = [self._covariates[used]]
-        if interaction:
-            terms.append(terms_up_to(len(doses), len(doses) - 1)[cell])
-            terms += [indicators(signal.levels[used]) for signal in self._signals.on(chromosomes)]
-        # On a scale of 1, so that the effect is that of the highest label against the lowest.
-        contrast = signs[cell] / np.ptp(signs[cell])
-        z, effect = _test(self._regression.among(used), np.hstack(terms), contrast, self._groups[used])
-        return FrozenTest(sizes, z, effect)
+        """`doses` is [place, sample] in the discovery's alleles, and `signs` is a score for each cell."""
+        design = self.designs.design(doses, (len(doses) - 1) * interaction, chromosomes * interaction, interaction)
+        sizes = np.bincount(design.cell, minlength=len(signs))
+        if len(np.unique(signs[sizes > 0])) < 2:
+            return FrozenTest(tuple(sizes.tolist()))
+        # Labels go on a scale of 1, so that the effect is that of the highest label against the lowest.
+        contrast = signs[design.cell] / (np.ptp(signs[sizes > 0]) if labelled else 1)
+        z, effect = _test(self.designs.fit(design), contrast, self._groups[design.samples])
+        return FrozenTest(tuple(sizes.tolist()), z, effect)
 
 
-def _test(
-    regression: TraitRegression, design: Floats, contrast: Floats, groups: NDArray[np.int64]
-) -> tuple[float, tuple[float, float, float]]:
-    null = regression.fit(design)
-    if regression.is_exhausted(null.residuals):
+def _test(baseline: Baseline, contrast: Floats, groups: NDArray[np.int64]) -> tuple[float, tuple[float, float, float]]:
+    regression, residuals = baseline.regression, baseline.residuals
+    if regression.is_exhausted(residuals):
         return np.nan, NO_EFFECT
-    residuals = null.residuals
-    if regression.transform != "none":
-        residuals = fit_linear(design, transformed(residuals, regression.transform)).residuals
     # A binary trait's variance follows its fitted risk, which a shuffle would spread evenly over the cells.
-    variances = np.abs(null.residuals) * (1 - np.abs(null.residuals)) if regression.kind == "binary" else 0.0
-    within = _z_within_groups(design, contrast, residuals, variances, groups)
+    variances = np.abs(residuals) * (1 - np.abs(residuals)) if regression.kind == "binary" else 0.0
+    residuals = baseline.least_squares(transformed(residuals, regression.transform)).residuals
+    compared = regression.polygenes.terms(contrast[None])[0] if regression.polygenes and regression.linear else contrast
+    within = _z_within_groups(baseline.basis.T, compared, residuals, variances, groups)
     if np.isnan(within):
         return np.nan, NO_EFFECT
-    ((fit, effect),) = regression.contrasts(design, [contrast])
+    tested = baseline.contrast(contrast)
     # The slope of the likelihood at the null gives the direction, even where the estimate is infinite.
-    direction = np.sign(np.sum(contrast * residuals))
-    return min(within, direction * np.sqrt(max(fit - regression.baseline(design), 0))), effect
+    direction = np.sign(np.sum(compared * residuals))
+    return min(within, direction * np.sqrt(max(tested.chi_square, 0))), tested.effect(regression.linear)
 
 
 def _z_within_groups(
@@ -100,6 +93,7 @@ def _z_within_groups(
         return values - (np.bincount(group, values) / sizes)[group]
 
     design = np.reshape([centred(column) for column in design.T], (-1, len(group))).T
+    design = design[:, (design**2).sum(axis=0) > _NOTHING_LEFT]
     contrast, residuals = (fit_linear(design, centred(values)).residuals for values in (contrast, residuals))
     spreads = [np.bincount(group, values**2) for values in (contrast, residuals)]
     variance = np.sum(spreads[0] * spreads[1] / np.maximum(sizes - 1, 1))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations as subsets_of
 from typing import NamedTuple
 
@@ -11,17 +11,30 @@ from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
 from gpumdr.confirm.cell_counts import cell_levels
+from gpumdr.confirm.designs import Design, Designs, cells_of, product_of_doses
 from gpumdr.confirm.lower_orders import terms_up_to
-from gpumdr.confirm.signals import Signal, Signals, indicators
-from gpumdr.nulls.fits import fit_linear
+from gpumdr.confirm.signals import Signal
+from gpumdr.nulls.baselines import LARGE, NO_EFFECT, Baseline, Contrast, baseline_of
 from gpumdr.nulls.model import NullModel
-from gpumdr.nulls.regression import NO_EFFECT, TraitRegression
+from gpumdr.nulls.regression import TraitRegression
 from gpumdr.study.genotypes import MISSING
 from gpumdr.study.model import Study
 from gpumdr.tables.statistic import Claim, Tested
 
 BORDERLINE = 0.8
 """A recheck that keeps this share of the statistic has found no explanation."""
+MOSTLY_GONE = 0.25
+"""A term that leaves less than this share of a recheck explains the hit, however large the rest."""
+MAIN_EFFECT = 14.0
+"""A chi-square(2) at p = 0.001."""
+
+
+class Hit(NamedTuple):
+    rows: NDArray[np.int32]
+    """Of the study's genotypes."""
+    labels: NDArray[np.str_]
+    """[cell]"""
+    claim: Claim
 
 
 class Rechecked(NamedTuple):
@@ -30,158 +43,175 @@ class Rechecked(NamedTuple):
     """H or L: the set that `effect` describes."""
     effect: tuple[float, float, float] = NO_EFFECT
     note: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class _Model:
-    """One combination over its complete cases, and the design that it is tested against."""
-
-    order: int
-    cell: NDArray[np.int64]
-    """[sample]"""
-    sets: dict[str, NDArray[np.bool_]]
-    """[sample] for each set of cells that may carry the effect, by its label."""
-    regression: TraitRegression
-    covariates: Floats
-    signals: list[Signal]
-    degree: int
-    """The design holds the terms of up to so many of the model's SNPs."""
-    saturated: bool
-    """The method tests all cells at once, not a set."""
-
-    def design(self) -> Floats:
-        own = terms_up_to(self.order, self.degree)[self.cell]
-        return np.hstack([self.covariates, own, *(indicators(signal.levels) for signal in self.signals)])
-
-    def best_set(self, design: Floats) -> tuple[str | None, float, tuple[float, float, float]]:
-        contrasts = dict(zip(self.sets, self.regression.contrasts(design, list(self.sets.values())), strict=True))
-        if not contrasts:
-            return None, -np.inf, NO_EFFECT
-        # Sets that are each other's complement fit equally well, and rounding must not choose between them.
-        best = max(contrast.fit for contrast in contrasts.values())
-        name = next(name for name in contrasts if contrasts[name].fit >= best - 1e-8 * max(1, abs(best)))
-        return name, *contrasts[name]
-
-    def recheck(self) -> Rechecked:
-        design = self.design()
-        name, fit, effect = self.best_set(design)
-        return Rechecked(self._gain(design, self._saturated_fit() if self.saturated else fit), name, effect)
-
-    def passes(self, threshold: float) -> bool:
-        design = self.design()
-        fit = self._saturated_fit() if self.saturated else self.best_set(design)[1]
-        return self._gain(design, fit) >= threshold
-
-    def _saturated_fit(self) -> float:
-        return 2 * self.regression.fit(replace(self, degree=self.order).design()).log_likelihood
-
-    def _gain(self, design: Floats, fit: float) -> float:
-        return round(max(0.0, fit - self.regression.baseline(design)), 6)
+    scale_dependent: bool | None = None
 
 
 class Rechecker:
-    """Effect sizes and rechecks for one study."""
+    """Effect sizes and rechecks for one study. Threads may share it."""
 
     def __init__(self, study: Study, null: NullModel) -> None:
-        self._study, self._regression, self._covariates = study, null.regression(study), null.covariates(study)
-        self._signals = Signals(study, self._regression, self._covariates)
+        self.study, self.null, self.designs = study, null, Designs(study, null)
 
-    def effect(self, rows: NDArray[np.int32], labels: NDArray[np.str_], claim: Claim) -> Rechecked:
+    def effect(self, hit: Hit) -> Rechecked:
         """The effect size alone, beyond the model's smaller terms if the method claims an interaction."""
         # All smaller terms of five SNPs take a second to fit, which is too much for a model that is no hit.
-        model = self._model(rows, labels, min(len(rows) - 1, 2) if claim.interaction else 0, [], claim)
-        name, _, effect = model.best_set(model.design())
-        return Rechecked(cells=name, effect=effect)
+        degree = min(len(hit.rows) - 1, 2) if hit.claim.interaction else 0
+        design = self.designs.design(self.study.genotypes.levels(hit.rows), degree)
+        if not len(design.cell):
+            return Rechecked()
+        name, contrast = self._best_set(hit, design, self.designs.fit(design))
+        return Rechecked(cells=name, effect=contrast.effect(design.regression.linear))
 
-    def recheck(
-        self, rows: NDArray[np.int32], labels: NDArray[np.str_], claim: Claim, statistic: float, threshold: float
-    ) -> Rechecked:
-        snps = self._study.snps
-        signals = self._signals.on(snps["chr"].iat[row] for row in rows if snps["labels"].iat[row] is None)
-        model = self._model(rows, labels, len(rows) - 1, signals, claim)
+    def recheck(self, hit: Hit, statistic: float, threshold: float) -> Rechecked:
+        design = self._design(hit)
         # The full design of four or five SNPs is slow to fit, and most such models fail a smaller one.
-        smaller = (replace(model, degree=degree) for degree in range(2, model.degree))
-        model = next((simpler for simpler in smaller if not simpler.passes(threshold)), model)
-        rechecked = model.recheck()
-        if rechecked.recheck >= threshold:
-            return rechecked
-        if rechecked.recheck >= BORDERLINE * statistic:
+        smaller = (replace(design, degree=degree) for degree in range(2, design.degree))
+        design = next((simpler for simpler in smaller if self._test(hit, simpler) < threshold), design)
+        baseline = self.designs.fit(design)
+        name, contrast = self._best_set(hit, design, baseline)
+        recheck = self._test(hit, design, baseline) if _saturated(hit) else _tidy(contrast.chi_square)
+        rechecked = Rechecked(recheck, name, contrast.effect(design.regression.linear))
+        if not hit.claim.interaction:
+            return rechecked._replace(note=None if recheck >= threshold else _RELATEDNESS)
+        if recheck >= threshold:
+            bend = self._bend(design)
+            needed = max(threshold, MOSTLY_GONE * recheck)
+            gone = bend is not None and self._test(hit, design, baseline.adding(bend)) < needed
+            return rechecked._replace(scale_dependent=gone)
+        if recheck >= BORDERLINE * statistic:
             return rechecked._replace(note="Borderline: the recheck falls just short of the threshold.")
-        ids = [snps["id"].iat[row] for row in rows]
-        return rechecked._replace(note=self._explain(model, rechecked, ids, threshold))
+        return rechecked._replace(note=self._explain(hit, design, name, threshold))
 
-    def _model(
-        self, rows: NDArray[np.int32], labels: NDArray[np.str_], degree: int, signals: list[Signal], claim: Claim
-    ) -> _Model:
-        levels = self._study.genotypes.levels(rows)
-        used = (levels != MISSING).all(axis=0)
-        cell = np.ravel_multi_index(tuple(levels), (3,) * len(rows), mode="clip")
-        for signal in signals:
-            if _leak(signal, cell, used) > 1:
-                used &= signal.levels != MISSING
-        cell, names = cell[used], [name for name in "HL" if name in labels]
-        names = names if claim.tested == Tested.HIGH_OR_LOW_CELLS else names[:1]
-        return _Model(
-            order=len(rows),
-            cell=cell,
-            sets={name: (labels == name)[cell] for name in names},
-            regression=self._regression.among(used),
-            covariates=self._covariates[used],
-            signals=[signal._replace(levels=signal.levels[used]) for signal in signals],
-            degree=degree,
-            saturated=claim.tested == Tested.ALL_CELLS,
-        )
+    def given(self, hit: Hit, others: list[NDArray[np.int32]]) -> float:
+        """The recheck beside every cell of other combinations."""
+        design, terms = self._design(hit), []
+        for rows in others:
+            levels = self.study.genotypes.levels(rows)[:, design.samples]
+            cell = np.where((levels == MISSING).any(axis=0), 3 ** len(rows), cells_of(levels))
+            terms.append(cell == np.unique(cell)[1:, None])
+        return self._test(hit, replace(design, modified=np.vstack([design.modified, *terms])))
 
-    def _explain(self, model: _Model, rechecked: Rechecked, ids: list[str], threshold: float) -> str:
+    def _design(self, hit: Hit) -> Design:
+        levels = self.study.genotypes.levels(hit.rows)
+        if not hit.claim.interaction:
+            return self.designs.design(levels, 0)
+        return self.designs.design(levels, len(levels) - 1, self.designs.chromosomes_of(hit.rows), modified=True)
+
+    def _sets(self, hit: Hit) -> dict[str | None, Floats]:
+        """[cell] for each contrast that may carry the effect, by its label."""
+        if hit.claim.tested == Tested.DOSE_PRODUCT:
+            return {None: product_of_doses(self.study.genotypes.flipped[hit.rows])}
+        names = [name for name in "HL" if name in hit.labels]
+        names = names if hit.claim.tested == Tested.HIGH_OR_LOW_CELLS else names[:1]
+        return {name: (hit.labels == name) * 1.0 for name in names}
+
+    def _best_set(self, hit: Hit, design: Design, baseline: Baseline) -> tuple[str | None, Contrast]:
+        sets = self._sets(hit)
+        if len(sets) > 1 and len(design.cell) >= LARGE:
+            sets = _contenders(sets, design, baseline.residuals)
+        contrasts = {name: baseline.contrast(values.take(design.cell)) for name, values in sets.items()}
+        # Sets that are each other's complement fit equally well, and rounding must not choose between them.
+        best = max((contrast.chi_square for contrast in contrasts.values()), default=0)
+        chosen = (each for each in contrasts.items() if each[1].chi_square >= best - 1e-6 * max(1, abs(best)))
+        return next(chosen, (None, Contrast()))
+
+    def _test(self, hit: Hit, design: Design, baseline: Baseline | None = None) -> float:
+        baseline = baseline or self.designs.fit(design)
+        if _saturated(hit):
+            known = terms_up_to(design.order, design.degree).shape[1]
+            return _tidy(baseline.gain(design.by_sample(terms_up_to(design.order, design.order)[:, known:])))
+        return _tidy(self._best_set(hit, design, baseline)[1].chi_square)
+
+    def _bend(self, design: Design) -> Floats | None:
+        """What another scale would add: powers of what the smaller terms predict (Tukey 1949, Biometrics 5:232).
+
+        None unless two of the SNPs have main effects, since no scale turns less than that into an interaction.
+        """
+        scores = self.null.marginal[design.samples]
+        scores = (scores - scores.mean()) / (scores.std() or 1)
+        sums, counts = (np.bincount(design.cell, weights, 3**design.order) for weights in (scores, None))
+        mains = [_between(sums, counts, (place,)) for place in range(design.order)]
+        if sorted(mains)[-2] < MAIN_EFFECT:
+            return None
+        fitted = _fit_cells(sums / np.maximum(counts, 1), counts, design)
+        return design.by_sample(fitted[:, None] ** np.arange(2, design.order + 1))
+
+    def _explain(self, hit: Hit, design: Design, name: str | None, threshold: float) -> str:
         """Take parts out of the design until the model passes again."""
-        members = model.sets.get(rechecked.cells or "", np.zeros(len(model.cell), bool))
-        unsignalled = replace(model, signals=[])
-        if model.signals and unsignalled.passes(threshold):
-            return _blame_signal(model, members)
-        if model.degree > 1 and replace(unsignalled, degree=1).passes(threshold):
-            return f"Explained by fewer of its SNPs, chiefly {_strongest_subset(model, ids)}."
-        effects = "main effects and covariates" if self._covariates.size else "main effects"
-        if model.regression.linear:
+        signals = self.designs.signals.on(design.chromosomes)
+        if (
+            len(design.modified)
+            and self._test(hit, design := replace(design, modified=design.modified[:0])) >= threshold
+        ):
+            return "Explained by one SNP's effect changing with a covariate or ancestry that predicts another SNP."
+        design = replace(design, chromosomes=())
+        if signals and self._test(hit, design) >= threshold:
+            members = self._sets(hit).get(name, np.zeros(len(hit.labels))).take(design.cell)
+            return _blame_signal(signals, design, members)
+        if design.degree > 1:
+            design = replace(design, degree=1)
+            if self._test(hit, design, baseline := self.designs.fit(design)) >= threshold:
+                ids = self.study.snps["id"].iloc[hit.rows].tolist()
+                return f"Explained by fewer of its SNPs, chiefly {_strongest_subset(design, baseline.residuals, ids)}."
+        regression = design.regression
+        unrelated = replace(design, regression=replace(regression, polygenes=None))
+        if regression.polygenes and self._test(hit, unrelated) >= threshold:
+            return _RELATEDNESS
+        effects = "main effects and covariates" if self.null.covariates(self.study).size else "main effects"
+        if regression.linear:
             return f"Explained by unequal variances, outliers, or {effects} on the trait as measured."
-        scale = "logit" if model.regression.kind == "binary" else "log-hazard"
-        return f"Explained by sparse cells, or by {effects} on the {scale} scale."
+        return f"Explained by sparse cells, or by {effects} on the {self.null.scale(self.study)} scale."
 
 
-def _leak(signal: Signal, cell: NDArray[np.int64], used: NDArray[np.bool_]) -> float:
-    """Roughly, the chi-square that the model could owe to a signal in the samples that lack its call.
-
-    Where that matters, those samples cannot be adjusted for the signal, and must be left out.
-    """
-    called = used & (signal.levels != MISSING)
-    n_called, n_used = called.sum(), used.sum()
-    if n_called == n_used or 2 * n_called < n_used:
-        return 0.0
-    doses = signal.levels[called] - signal.levels[called].mean()
-    tagged = np.sum(np.bincount(cell[called], doses) ** 2 / np.maximum(np.bincount(cell[called]), 1))
-    return (n_used / n_called - 1) * signal.strength * tagged / max(np.sum(doses**2), 1)
+_RELATEDNESS = "Explained by relatedness or population structure."
 
 
-def _blame_signal(model: _Model, members: NDArray[np.bool_]) -> str:
+def _saturated(hit: Hit) -> bool:
+    """Whether all cells are tested at once, and not a set."""
+    return hit.claim.tested == Tested.ALL_CELLS or not hit.claim.interaction
+
+
+def _tidy(chi_square: float) -> float:
+    return round(max(0.0, float(chi_square)), 6)
+
+
+def _between(sums: Floats, counts: Floats, places: tuple[int, ...]) -> float:
+    """The sum of squares between the genotypes of some places, from the cells' sums of centred values."""
+    levels = cell_levels(round(np.log(len(sums)) / np.log(3)))
+    margin = np.ravel_multi_index(tuple(levels[list(places)]), (3,) * len(places))
+    return float(np.sum(np.bincount(margin, sums) ** 2 / np.maximum(np.bincount(margin, counts), 1)))
+
+
+def _fit_cells(values: Floats, counts: Floats, design: Design) -> Floats:
+    """[cell]: the least-squares fit of the design's smaller terms."""
+    terms = np.column_stack([np.ones(len(counts)), terms_up_to(design.order, design.degree)])
+    return terms @ np.linalg.lstsq(terms * np.sqrt(counts)[:, None], values * np.sqrt(counts))[0]
+
+
+def _contenders(sets: dict[str | None, Floats], design: Design, residuals: Floats) -> dict[str | None, Floats]:
+    """Without a set that is clearly the weaker by its score test, or is the same test as the first."""
+    sums, counts = (np.bincount(design.cell, weights, 3**design.order) for weights in (residuals, None))
+    uniques = [values - _fit_cells(values, counts, design) for values in sets.values()]
+    first, second = ((unique @ sums) ** 2 / max(unique**2 @ counts, 1e-9) for unique in uniques)
+    kept = (first > 0.9 * second, second > 0.9 * first and abs(second - first) > 1e-4 * first)
+    return dict(each for each, keep in zip(sets.items(), kept, strict=True) if keep) or sets
+
+
+def _blame_signal(signals: list[Signal], design: Design, members: Floats) -> str:
     """Name the signal that is strongest, and closest to what the set adds to the model's smaller terms."""
-    unique = fit_linear(replace(model, signals=[]).design(), members).residuals
+    own = design.by_sample(terms_up_to(design.order, design.degree))
+    unique = baseline_of(TraitRegression("continuous", members, None, "none"), own).residuals
 
     def share(signal: Signal) -> float:
-        overlap = np.bincount(signal.levels, unique) ** 2 / np.maximum(np.bincount(signal.levels), 1)
-        return signal.strength * overlap.sum()
+        levels = signal.levels[design.samples]
+        return signal.strength * np.sum(np.bincount(levels, unique) ** 2 / np.maximum(np.bincount(levels), 1))
 
-    return f"Explained by single-SNP signals, chiefly {max(model.signals, key=share).id}."
+    return f"Explained by single-SNP signals, chiefly {max(signals, key=share).id}."
 
 
-def _strongest_subset(model: _Model, ids: list[str]) -> str:
+def _strongest_subset(design: Design, residuals: Floats, ids: list[str]) -> str:
     """The SNPs whose own interaction explains most of what main effects leave, for its degrees of freedom."""
-    residuals = model.regression.fit(replace(model, signals=[], degree=1).design()).residuals
-    levels = cell_levels(model.order)
-    sums, counts = (np.bincount(model.cell, weights, levels.shape[1]) for weights in (residuals, None))
-
-    def explained(places: tuple[int, ...]) -> float:
-        margin = np.ravel_multi_index(tuple(levels[list(places)]), (3,) * len(places))
-        squares = np.sum(np.bincount(margin, sums) ** 2 / np.maximum(np.bincount(margin, counts), 1))
-        return squares - 3 * 3 ** len(places) * residuals.var()
-
-    subsets = [places for size in range(2, model.order) for places in subsets_of(range(model.order), size)]
-    return " x ".join(ids[place] for place in max(subsets, key=explained))
+    sums, counts = (np.bincount(design.cell, weights, 3**design.order) for weights in (residuals, None))
+    subsets = [places for size in range(2, design.order) for places in subsets_of(range(design.order), size)]
+    best = max(subsets, key=lambda places: _between(sums, counts, places) - 3 * 3 ** len(places) * residuals.var())
+    return " x ".join(ids[place] for place in best)

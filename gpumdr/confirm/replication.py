@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import logging
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,15 +18,20 @@ from scipy.special import log_ndtr
 from gpumdr.arrays import Floats
 from gpumdr.atomic import exclusively, replacing
 from gpumdr.confirm.alignment import Aligned, Discovered, align
+from gpumdr.confirm.cell_counts import cell_levels
 from gpumdr.confirm.frozen import FrozenTest, FrozenTester
+from gpumdr.confirm.overlap import scanned_study, shared_samples
 from gpumdr.errors import InputError
+from gpumdr.nulls.duplicates import with_samples
 from gpumdr.nulls.groups import Groups, check_groups
-from gpumdr.nulls.model import fit_null_model
+from gpumdr.nulls.model import Use, fit_null_model
 from gpumdr.nulls.regression import effect_measure
 from gpumdr.options.null_model import NullOptions
 from gpumdr.options.parsing import recorded
 from gpumdr.options.replication import ReplicateOptions
 from gpumdr.options.study import StudyOptions
+from gpumdr.readers.formats import input_paths
+from gpumdr.resources import available_cores
 from gpumdr.results import files
 from gpumdr.results.tables import FORMAT_VERSION, ResultTables
 from gpumdr.results.tsv import write_tsv
@@ -43,6 +47,9 @@ SUFFIXES = (".tsv", ".json")
 VERDICTS = ("replicated", "not_replicated", "untested")
 NOTABLE_RESIDUAL = 1.0
 """BOOST has no labels for its interaction, so cells this far from their main effects stand in for them."""
+MOST_SHARED = 0.95
+"""Beyond this share, the rest are more likely copies that were missed than new samples."""
+_NO_OVERLAP = "A replication needs other samples. For a new trial of the same lines, add --allow-overlap."
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +68,8 @@ class _Frozen(NamedTuple):
     interaction: bool
     sizes: tuple[int, ...]
     """Of its cells."""
+    by_dose: bool
+    """The scan tested the product of the doses, and the labels only give its direction."""
 
 
 def replicate(result: ResultTables | str | Path, source: Any, options: ReplicateOptions) -> Replication:
@@ -68,27 +77,37 @@ def replicate(result: ResultTables | str | Path, source: Any, options: Replicate
     discovery = result if isinstance(result, ResultTables) else files.load(result)
     if options.out:
         _refuse_a_scan_s_prefix(options.out)
-        inputs = [source, options.pheno, options.covar, options.keep, options.remove]
-        paths = [Path(path) for path in inputs if isinstance(path, str | os.PathLike)]
+        inputs = [source, options.pheno, options.covar, options.keep, options.remove, options.sample, options.kinship]
+        paths = [path for given in inputs for path in input_paths(given)]
         files.check_destination(options.out, options.force, paths, SUFFIXES)
     frozen = [model for order in discovery.orders for model in _freeze(discovery, order, options.top)]
     needed = dict.fromkeys(snp for model in frozen for snp in model.snps)
-    study = _load(source, options, discovery, needed)
-    null = fit_null_model(study, options.only(NullOptions))
-    groups = null.groups(study, options.strata)
-    notes = [*study.notes, *null.notes, *check_groups(groups, study)]
-    for note in notes:
-        log.info(note)
+    study = _load(source, options.only(StudyOptions), discovery, needed)
     _check_trait(discovery, study)
+    if frozen and not options.allow_overlap:
+        study = _without_overlap(discovery, prefix, study, needed)
+    # The scale is part of what the scan claimed.
+    scale = "risk" if discovery.summary.get("null_model", {}).get("scale") == "risk" else None
+    model_options = dataclasses.replace(options.only(NullOptions), scale=scale)
+    study, null = fit_null_model(study, model_options, Use(n_threads=available_cores()))
+    groups = null.groups(study, options.strata)
+    notes = [*study.notes, *null.notes, *null.reasons, *check_groups(groups, study)]
+    for note in notes:
+        log.info("%s", note)
     snps = align(needed, study)
     tester = FrozenTester(study, null, groups)
     with one_blas_thread():
         tests = [_test(model, [snps[snp] for snp in model.snps], study, tester) for model in frozen]
-    warnings = _warnings(discovery, study, frozen, tests)
+    if frozen and not options.allow_overlap and all(a.sizes == b.sizes for a, b in zip(frozen, tests, strict=True)):
+        raise InputError(f"Every cell has the size that it had in the scan, so these are its samples. {_NO_OVERLAP}")
+    warnings = list(null.cautions)
+    if discovery.summary["covariates"] and not null.covariates(study).size:
+        warnings.append("The scan had covariates and the second study has none. Add --covar, or --chr for X.")
     for warning in warnings:
-        log.warning(warning)
+        log.warning("%s", warning)
     models = _table(frozen, tests, snps, discovery.orders, options.alpha)
     summary = _summary(prefix, discovery, study, options, models, snps, groups, [*notes, *warnings])
+    summary["null_model"] = null.facts(study) | {"requested": options.null_model}
     if options.out:
         targets = files.output_paths(options.out, SUFFIXES)
         with exclusively(options.out, targets), replacing(*targets) as (table, record):
@@ -114,6 +133,7 @@ def _freeze(discovery: ResultTables, order: int, top: int | None) -> list[_Froze
     cells = cells[cells["rank"].isin(chosen["rank"])]
     by_model = {name: cells[name].to_numpy().reshape(len(chosen), 3**order) for name in cells}
     frozen, interaction = [], facts["tests_interaction"]
+    by_dose = discovery.summary["method"]["name"] == "regression"
     for index, model in enumerate(chosen.to_dict("records")):
         its = {name: values[index] for name, values in by_model.items()}
         labels = model["model"]
@@ -121,7 +141,7 @@ def _freeze(discovery: ResultTables, order: int, top: int | None) -> list[_Froze
             notable = np.abs(its["residual"]) >= NOTABLE_RESIDUAL
             labels = "".join(np.where(notable, np.where(its["residual"] > 0, "H", "L"), "O"))
         snps = [_discovered(model, its, place, discovery.summary["factors"]) for place in range(1, order + 1)]
-        frozen.append(_Frozen(model["rank"], model["verdict"], snps, labels, interaction, tuple(its["n"])))
+        frozen.append(_Frozen(model["rank"], model["verdict"], snps, labels, interaction, tuple(its["n"]), by_dose))
     return frozen
 
 
@@ -137,7 +157,7 @@ def _discovered(model: dict[str, Any], cells: dict[str, Any], place: int, factor
     )
 
 
-def _load(source: Any, options: ReplicateOptions, discovery: ResultTables, snps: Iterable[Discovered]) -> Study:
+def _load(source: Any, options: StudyOptions, discovery: ResultTables, snps: Iterable[Discovered]) -> Study:
     """Read only the SNPs that are needed, so that the second study can be a biobank."""
     # With the scan's other leading SNPs, an input that has none at all is surely the wrong one.
     leading = discovery.models.head(1000).filter(regex=r"^snp\d$").to_numpy(object).ravel()
@@ -147,7 +167,7 @@ def _load(source: Any, options: ReplicateOptions, discovery: ResultTables, snps:
         listed.write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
         try:
             extract = None if isinstance(source, Study) else listed
-            study = load_study(source, dataclasses.replace(options.only(StudyOptions), extract=extract))
+            study = load_study(source, dataclasses.replace(options, extract=extract))
         except InputError as error:
             if folder not in str(error):
                 raise
@@ -170,22 +190,36 @@ def _check_trait(discovery: ResultTables, study: Study) -> None:
         )
 
 
-def _warnings(discovery: ResultTables, study: Study, frozen: list[_Frozen], tests: list[FrozenTest]) -> list[str]:
-    warnings = []
-    if discovery.summary["covariates"] and study.covariates.empty:
-        warnings.append("The scan had covariates and the second study has none. Add --covar, or --chr for X.")
-    if frozen and all(model.sizes == test.sizes for model, test in zip(frozen, tests, strict=True)):
-        warnings.append("Every cell has its size in the scan. If these are the same samples, this is no replication.")
-    return warnings
+def _without_overlap(discovery: ResultTables, prefix: str | None, study: Study, snps: Iterable[Discovered]) -> Study:
+    scanned = scanned_study(discovery, prefix, lambda source, options: _load(source, options, discovery, snps))
+    if scanned is None:
+        note = "The scan's input cannot be read again, so samples that were in it cannot be told. Use --remove for any."
+        return dataclasses.replace(study, notes=[*study.notes, note])
+    with one_blas_thread():
+        shared = shared_samples(scanned, study)
+    if study.matched:
+        assert study.strata
+        shared = np.isin(study.strata.codes, study.strata.codes[shared])
+    if not shared.any():
+        return study
+    found = f"{shared.sum():,} of the {len(shared):,} samples were in the scan"
+    if shared.mean() > MOST_SHARED or not np.ptp(study.trait.outcome[~shared]):
+        raise InputError(f"{found}. {_NO_OVERLAP}")
+    study = with_samples(study, np.flatnonzero(~shared), "that were in the scan")
+    return dataclasses.replace(study, notes=[*study.notes, f"{found}, and are left out."])
 
 
 def _test(model: _Frozen, snps: list[Aligned], study: Study, tester: FrozenTester) -> FrozenTest:
     if any(snp.row is None for snp in snps):
         return FrozenTest()
-    rows = study.snps.iloc[[snp.row for snp in snps]]
+    chromosomes = tester.designs.chromosomes_of(snp.row for snp in snps if snp.row is not None)
     signs = np.array(["LOH".index(label) - 1.0 for label in model.labels])
     doses = np.stack([snp.doses(study) for snp in snps])
-    return tester.test(doses, signs, rows["chr"][rows["labels"].isna()], model.interaction)
+    if model.by_dose:
+        levels, sizes = cell_levels(2), np.array(model.sizes)
+        centred = (levels - levels @ sizes[:, None] / sizes.sum()).prod(axis=0)
+        signs = np.sign(np.sum(sizes * signs * centred)) * levels.prod(axis=0)
+    return tester.test(doses, signs, chromosomes, model.interaction, not model.by_dose)
 
 
 def holm(p_values: Floats) -> Floats:
@@ -263,7 +297,7 @@ def _summary(
         "dropped_samples": study.dropped["samples"],
         "grouping": groups.name,
         "null_hypothesis": first["null_hypothesis"],
-        "effect_measure": effect_measure(study.trait),
+        "effect_measure": effect_measure(study.trait, first.get("null_model", {}).get("scale")),
         "alpha": options.alpha,
         "verdicts": {verdict: int(np.sum(models["verdict"] == verdict)) for verdict in VERDICTS},
         "alignment": {status: [snp.id for snp in snps if snps[snp].status == status] for status in statuses},

@@ -9,6 +9,7 @@ do not depend on the job's cores.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpumdr.arrays import Floats
+from gpumdr.jit import compiled
 from gpumdr.study.collinearity import Basis, one_blas_thread, orthonormalise
 
 LONGEST_STEP = 10.0
@@ -50,7 +52,7 @@ def _fit(basis: Basis, weights: Floats, covariance: Floats, *rest: Any) -> Fit:
     return Fit(coefficients, errors, basis.kept, *rest)
 
 
-class _Likelihood(NamedTuple):
+class Likelihood(NamedTuple):
     """A log-likelihood at one linear predictor."""
 
     value: float
@@ -66,19 +68,26 @@ def _inverse(information: Floats) -> Floats:
     return (vectors / np.maximum(values, 1e-14)) @ vectors.T
 
 
-def _maximise(
-    likelihood: Callable[[Floats], _Likelihood], columns: Floats, weights: Floats
-) -> tuple[Floats, Floats, _Likelihood]:
-    """Newton's method with short steps, halved until they gain. Gives weights, covariance and likelihood."""
+def maximise(
+    likelihood: Callable[[Floats], Likelihood],
+    columns: Floats,
+    weights: Floats,
+    best: Likelihood | None = None,
+    converged: float = CONVERGED,
+) -> tuple[Floats, Floats, Likelihood]:
+    """Newton's method with short steps, halved until they gain. Gives weights, covariance and likelihood.
+
+    `best` is the likelihood at the starting weights, if it is known.
+    """
     predictor = columns @ weights
-    best = likelihood(predictor)
+    best = best or likelihood(predictor)
     for _ in range(MAX_STEPS):
         covariance = _inverse(best.information(columns))
         gradient = best.residuals @ columns
         step = covariance @ gradient
         change = columns @ step
         # The last step is taken on trust, since rounding would hide its gain.
-        last = step @ gradient < 2 * CONVERGED
+        last = step @ gradient < 2 * converged
         limit = max(LONGEST_STEP, np.abs(predictor).max())
         length = limit / max(limit, np.abs(change).max())
         for _ in range(MAX_HALVINGS):
@@ -109,38 +118,60 @@ def fit_linear(design: ArrayLike, outcome: ArrayLike) -> Fit:
         return _fit(basis, weights, covariance, residuals, float(log_likelihood), leverages)
 
 
+@compiled
+def _logistic_terms(is_case: NDArray[np.bool_], predictor: Floats, residuals: Floats, variances: Floats) -> float:
+    value, product = 0.0, 1.0
+    for sample in range(len(predictor)):
+        sign = 2.0 * is_case[sample] - 1.0
+        margin = sign * predictor[sample]
+        odds = math.exp(-abs(margin))
+        likelier = 1 / (1 + odds)
+        residuals[sample] = sign * (odds if margin > 0 else 1.0) * likelier
+        variances[sample] = odds * likelier**2
+        value += min(margin, 0.0)
+        # Each factor is at least a half, so one logarithm serves hundreds of samples.
+        product *= likelier
+        if product < 1e-100:
+            value, product = value + math.log(product), 1.0
+    return value + math.log(product)
+
+
+def logistic_likelihood(outcome: ArrayLike) -> Callable[[Floats], Likelihood]:
+    is_case = np.asarray(outcome) > 0
+
+    def likelihood(predictor: Floats) -> Likelihood:
+        residuals, variances = np.empty((2, len(predictor)))
+        value = _logistic_terms(is_case, predictor, residuals, variances)
+        return Likelihood(value, residuals, lambda x: (x.T * variances) @ x)
+
+    return likelihood
+
+
 def fit_logistic(design: ArrayLike, outcome: ArrayLike) -> Fit:
     """`outcome` is 0 or 1. Where the design separates the classes, this gives the likelihood's supremum."""
     is_case = np.asarray(outcome) > 0
-    sign = np.where(is_case, 1.0, -1.0)
-
-    def likelihood(predictor: Floats) -> _Likelihood:
-        margin = sign * predictor
-        odds = np.exp(-np.abs(margin))
-        likelier = 1 / (1 + odds)
-        value = np.sum(np.minimum(margin, 0) - np.log1p(odds))
-        residuals = sign * np.where(margin > 0, odds * likelier, likelier)
-        return _Likelihood(float(value), residuals, lambda x: (x.T * (odds * likelier**2)) @ x)
-
     with one_blas_thread():
         basis = orthonormalise(design)
-        n, cases = len(sign), is_case.sum()
+        n, cases = len(is_case), is_case.sum()
         columns = np.column_stack([np.full(n, n**-0.5), basis.vectors])
         start = np.zeros(columns.shape[1])
         start[0] = np.log(max(cases, 0.5) / max(n - cases, 0.5)) * n**0.5
-        weights, covariance, best = _maximise(likelihood, columns, start)
+        weights, covariance, best = maximise(logistic_likelihood(is_case), columns, start)
         return _fit(basis, weights[1:], covariance[1:, 1:], best.residuals, best.value)
 
 
-def fit_cox(design: ArrayLike, time: ArrayLike, event: ArrayLike) -> Fit:
-    """Cox's partial likelihood, with Breslow's rule for ties and his estimate of the hazard."""
-    # Latest first, so that each risk set is a run of samples from the start.
-    order = np.argsort(-np.asarray(time, float), kind="stable")
-    times, events = np.asarray(time, float)[order], np.asarray(event)[order].astype(bool)
+def latest_first(time: ArrayLike) -> NDArray[np.intp]:
+    """The order of samples in which each risk set is a run from the start."""
+    return np.argsort(-np.asarray(time, float), kind="stable")
+
+
+def cox_likelihood(times: Floats, events: NDArray[np.bool_]) -> Callable[[Floats], Likelihood]:
+    """Cox's partial likelihood of samples in `latest_first` order, with Breslow's rule for ties and his hazard."""
     risk_set_end = np.searchsorted(-times, -times, side="right") - 1
     ends, deaths = np.unique(risk_set_end[events], return_counts=True)
 
-    def likelihood(predictor: Floats) -> _Likelihood:
+    @np.errstate(all="ignore")
+    def likelihood(predictor: Floats) -> Likelihood:
         shifted = predictor - predictor.max()
         risks = np.exp(shifted)
         at_risk = np.cumsum(risks)[ends]
@@ -154,12 +185,18 @@ def fit_cox(design: ArrayLike, time: ArrayLike, event: ArrayLike) -> Fit:
 
         value = shifted[events].sum() - np.sum(deaths * np.log(at_risk))
         # A step so long that the risks underflow counts as a loss.
-        return _Likelihood(float(value + 0 * expected.sum()), events - expected, information)
+        return Likelihood(float(value + 0 * expected.sum()), events - expected, information)
 
+    return likelihood
+
+
+def fit_cox(design: ArrayLike, time: ArrayLike, event: ArrayLike) -> Fit:
+    order = latest_first(time)
+    likelihood = cox_likelihood(np.asarray(time, float)[order], np.asarray(event)[order].astype(bool))
     with one_blas_thread(), np.errstate(all="ignore"):
         basis = orthonormalise(design)
         columns = np.asfortranarray(basis.vectors[order])
-        weights, covariance, best = _maximise(likelihood, columns, np.zeros(columns.shape[1]))
+        weights, covariance, best = maximise(likelihood, columns, np.zeros(columns.shape[1]))
         residuals = np.empty(len(order))
         residuals[order] = best.residuals
         return _fit(basis, weights, covariance, residuals, best.value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -10,8 +11,9 @@ import pandas as pd
 from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
 from gpumdr.nulls import fits
-from gpumdr.nulls.model import NullModel
-from gpumdr.nulls.transforms import transformed
+from gpumdr.nulls.model import ANY_USE, NullModel, Use
+from gpumdr.nulls.named_terms import named_terms
+from gpumdr.nulls.transforms import transformed, transformed_residuals
 from gpumdr.options.null_model import NullOptions
 from gpumdr.study.model import Study, Trait
 from gpumdr.words import some
@@ -22,22 +24,37 @@ REPRODUCED = 1e-4
 
 class Glm(NullModel):
     @classmethod
-    def fit(cls, study: Study, options: NullOptions) -> Self:
-        trait, covariates, transform = study.trait, study.covariates, options.transform
-        scores, notes = trait.outcome, []
-        if fitted := bool(covariates.shape[1] or trait.kind == "survival"):
-            scores = _residuals(trait, covariates)
+    def fit(cls, study: Study, options: NullOptions, use: Use = ANY_USE) -> Self:
+        trait, on_risk_scale = study.trait, options.scale == "risk"
+        if options.scale and trait.kind != "binary":
+            raise InputError(f"--scale is for a binary trait, and {trait.name} is {trait.kind}. Drop it.")
+        if study.matched and (options.pcs or options.condition):
+            raise InputError("Matched families take no covariates. Drop --pcs and --condition.")
+        terms, notes = named_terms(study, options, use.n_threads)
+        covariates = pd.concat([study.covariates, pd.DataFrame(terms)], axis=1) if terms else study.covariates
+        scores, transform = trait.outcome, "none" if options.transform == "auto" else options.transform
+        if fitted := bool(covariates.shape[1] or trait.kind == "survival" or on_risk_scale):
+            scores = _residuals(replace(trait, kind="continuous") if on_risk_scale else trait, covariates)
             model = {"binary": "logistic", "survival": "Cox martingale"}.get(trait.kind, "linear")
-            terms = f"after {some(covariates.columns, 8)}" if covariates.shape[1] else "without covariates"
-            notes.append(f"The trait is scanned as {model} residuals, {terms}.")
+            after = f"after {some(covariates.columns, 8)}" if covariates.shape[1] else "without covariates"
+            notes.append(f"The trait is scanned as {'risk-scale' if on_risk_scale else model} residuals, {after}.")
         if transform != "none":
-            if trait.kind == "binary" and not fitted:
+            if trait.kind == "binary" and not covariates.shape[1]:
                 raise InputError("--transform would change nothing in a binary trait without covariates. Drop it.")
-            # Samples with equal data get residuals that differ by rounding, and must still tie.
-            scores = transformed(scores, transform, 1e-12 * np.abs(scores).mean() if fitted else 0.0)
+            scores = transformed_residuals(scores, transform) if fitted else transformed(scores, transform)
             notes.append(f"The scanned values are {'ranks' if transform == 'rank' else 'normal scores of ranks'}.")
         adjusted = fitted or transform != "none"
-        return cls(scores, "continuous" if adjusted else trait.kind, adjusted, transform, notes)
+        return cls(
+            scores,
+            "continuous" if adjusted else trait.kind,
+            adjusted,
+            transform,
+            notes,
+            on_risk_scale=on_risk_scale,
+            terms=np.column_stack([*terms.values()]) if terms else None,
+            term_names=list(terms),
+            n_components=options.pcs,
+        )
 
 
 def _refuse_copies(covariates: pd.DataFrame, outcome: Floats, residuals: Floats | None) -> None:

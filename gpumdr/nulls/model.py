@@ -3,17 +3,32 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields
-from typing import Self
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gpumdr.arrays import Floats, Saved
 from gpumdr.nulls.groups import Groups, permutation_groups
-from gpumdr.nulls.regression import TraitRegression
+from gpumdr.nulls.regression import SCALES, TraitRegression
 from gpumdr.options.null_model import NULL_MODELS, NullOptions
 from gpumdr.options.parsing import implementation
 from gpumdr.study.model import Study
+
+
+class Use(NamedTuple):
+    """What the model is fitted for."""
+
+    takes_residuals: bool = True
+    """The method can scan a continuous score."""
+    interaction: bool = False
+    """Every order tests interaction, so main effects may be removed, and each hit is rechecked."""
+    may_merge: bool = True
+    """False where something that the user gave is tied to the samples as they are."""
+    n_threads: int = 1
+
+
+ANY_USE = Use()
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,30 +44,85 @@ class NullModel(ABC):
     transform: str = "none"
     notes: list[str] = field(default_factory=list)
     """What the user should know about the fit."""
+    reasons: list[str] = field(default_factory=list)
+    """A sentence for each choice that the model made by itself."""
+    cautions: list[str] = field(default_factory=list)
+    """What the model could not put right."""
+    on_risk_scale: bool = False
+    terms: Floats | None = None
+    """[sample, term]: fixed terms beyond the study's covariates. Principal components come first."""
+    term_names: list[str] = field(default_factory=list)
+    n_components: int = 0
+
+    @classmethod
+    def prepare(cls, study: Study, options: NullOptions, use: Use) -> tuple[Study, list[str]]:
+        """The study as the model needs it, and the reasons for any change. It is quick, and is never saved."""
+        return study, []
 
     @classmethod
     @abstractmethod
-    def fit(cls, study: Study, options: NullOptions) -> Self: ...
+    def fit(cls, study: Study, options: NullOptions, use: Use = ANY_USE) -> Self: ...
 
     def groups(self, study: Study, strata: str | None) -> Groups:
         """The samples whose scores are exchangeable under the model, unless the user names others."""
         return Groups() if strata == "none" else permutation_groups(study)
 
+    def scale(self, study: Study) -> str:
+        """On which main effects add."""
+        return "risk" if self.on_risk_scale else SCALES.get(study.trait.kind, "linear")
+
     def regression(self, study: Study) -> TraitRegression:
         """Tests a design against the trait as measured."""
-        return TraitRegression.of(study.trait, self.transform)
+        return TraitRegression.of(study.trait, self.transform, self.scale(study))
 
     def covariates(self, study: Study) -> Floats:
         """[sample, term]: the model's fixed terms, which every tested design includes."""
-        return study.covariates.to_numpy(float)
+        named = study.covariates.to_numpy(float)
+        return named if self.terms is None else np.hstack([named, self.terms])
+
+    def modifiers(self, study: Study) -> Floats:
+        """[sample, term]: what a SNP's effect may change with."""
+        return self.covariates(study)[:, : study.covariates.shape[1] + self.n_components]
+
+    @property
+    def marginal(self) -> Floats:
+        """[sample]: the scores with every SNP's own effect still in them."""
+        return self.scores
+
+    @property
+    def unexplained_structure(self) -> Floats | None:
+        """[sample]: residuals in which pairs are inflated although the model has done what it can."""
+        return None
+
+    def facts(self, study: Study) -> dict[str, Any]:
+        """For the record of a run."""
+        return {
+            "kind": "glm",
+            "scale": self.scale(study),
+            "scanned": "residuals" if self.adjusted else "trait",
+            "transform": self.transform,
+            "terms": [*map(str, study.covariates), *self.term_names],
+            "heritability": None,
+            "kinship": None,
+            "pair_inflation": None,
+            "reasons": self.reasons,
+        }
+
+    def values(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def saved(self) -> Saved:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-        return Saved({name: value for name, value in values.items() if name not in arrays}, arrays)
+        arrays = {name: value for name, value in self.values().items() if isinstance(value, np.ndarray)}
+        return Saved({name: value for name, value in self.values().items() if name not in arrays}, arrays)
 
 
-def fit_null_model(study: Study, options: NullOptions, saved: Saved | None = None) -> NullModel:
-    """`saved` must come from the same study and options."""
+def fit_null_model(
+    study: Study, options: NullOptions, use: Use = ANY_USE, saved: Saved | None = None
+) -> tuple[Study, NullModel]:
+    """The study to analyse, and its model. `saved` must come from the same study, options and use."""
     model: type[NullModel] = implementation(NULL_MODELS, options.null_model)
-    return model(**saved.facts, **saved.arrays) if saved else model.fit(study, options)  # type: ignore[arg-type]
+    study, reasons = model.prepare(study, options, use)
+    if saved:
+        return study, model(**saved.facts, **saved.arrays)  # type: ignore[arg-type]
+    fitted = model.fit(study, options, use)
+    return study, replace(fitted, reasons=[*reasons, *fitted.reasons])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from gpumdr.errors import InputError
 from gpumdr.options import parsing as parse
@@ -15,8 +16,16 @@ from gpumdr.options.common import (
 from gpumdr.options.parsing import Options, option
 
 NULL_MODELS = {
+    "auto": "gpumdr.nulls.auto:Auto",
     "glm": "gpumdr.nulls.glm:Glm",
+    "polygenic": "gpumdr.nulls.auto:Polygenic",
 }
+MAX_COMPONENTS = 100
+
+_KINSHIP = parse.path._replace(
+    convert=lambda value: value if value in ("genotypes", "pedigree") else parse.path.convert(value),
+    metavar="FILE|genotypes|pedigree",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +42,16 @@ class CovariateKinds(Options):
 @dataclass(frozen=True, eq=False)
 class NullOptions(CovariateKinds, StrataOption, SeedOption):
     null_model: str = option(NULL_MODEL, parse.registered(NULL_MODELS), "What is removed from the trait.", "glm")
-    transform: str = option(
-        NULL_MODEL, parse.choice("none", "rank", "rank-normal"), "Applied after covariates are removed.", "none"
+    kinship: Path | str | None = option(NULL_MODEL, _KINSHIP, "Relationships. Default: the likelier of the last two.")
+    pcs: int = option(NULL_MODEL, parse.integer(0, MAX_COMPONENTS), "Principal components to add as covariates.", 0)
+    condition: Path | tuple[str, ...] | None = option(NULL_MODEL, parse.file_or_ids, "SNPs to use as covariates.")
+    scale: str | None = option(
+        NULL_MODEL, parse.choice("logit", "risk"), "On which a binary trait's main effects add. Default: logit."
     )
+    transform: str = option(
+        NULL_MODEL, parse.choice("auto", "none", "rank", "rank-normal"), "Applied after covariates are removed.", "auto"
+    )
+
+    def check(self) -> None:
+        if self.kinship and self.null_model not in ("auto", "polygenic"):
+            raise InputError(f"--null-model {self.null_model} does not use --kinship. Drop one.")

@@ -22,6 +22,10 @@ def as_in_a_scan(name: str) -> Any:
 class ReplicateOptions(TraitOptions):
     out: Path | None = as_in_a_scan("out")
     force: bool = as_in_a_scan("force")
+    null_model: str = as_in_a_scan("null_model")
+    kinship: Path | str | None = as_in_a_scan("kinship")
+    pcs: int = as_in_a_scan("pcs")
+    condition: Path | tuple[str, ...] | None = as_in_a_scan("condition")
     transform: str = as_in_a_scan("transform")
     keep: Path | None = as_in_a_scan("keep")
     remove: Path | None = as_in_a_scan("remove")
@@ -38,4 +42,7 @@ class ReplicateOptions(TraitOptions):
     )
     strata: str | None = option(
         SIGNIFICANCE, parse.text, "Compare samples within this column's groups, or 'none'. Default: relatives."
+    )
+    allow_overlap: bool = option(
+        SIGNIFICANCE, parse.flag, "Keep samples that were in the scan, as for a new trial of the same lines.", False
     )

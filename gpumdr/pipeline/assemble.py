@@ -15,12 +15,14 @@ from gpumdr.confirm import cell_counts
 from gpumdr.confirm.cell_counts import Columns
 from gpumdr.confirm.linkage import Places, find_linkage, number_loci
 from gpumdr.confirm.recheck import Rechecker
-from gpumdr.confirm.verdict import DETAILED_HITS, judge
+from gpumdr.confirm.verdict import DETAILED_HITS, Judge
+from gpumdr.engine.checkpoint import Checkpoint
 from gpumdr.methods.rule import rule_column
 from gpumdr.nulls.model import NullModel
 from gpumdr.options.scan import ScanOptions
 from gpumdr.pipeline.plan import Plan
 from gpumdr.pipeline.summary import summarise
+from gpumdr.resources import available_cores
 from gpumdr.results.tables import HITS, ResultTables
 from gpumdr.study.model import Study
 from gpumdr.study.single_snps import trend_chi_squares
@@ -35,14 +37,18 @@ EXPLICIT_SHUFFLES = 999
 """For an explicit test in a scan without permutations."""
 
 
-def assemble(plan: Plan, findings: list[Findings], run: dict[str, Any]) -> ResultTables:
+def assemble(
+    plan: Plan, findings: list[Findings], run: dict[str, Any], checkpoint: Checkpoint | None = None
+) -> ResultTables:
     """`run` is what only the caller knows, such as timings. It is copied into the summary."""
     study, null, method, options = plan.study, plan.null, plan.job.statistic, plan.options
-    trend = trend_chi_squares(study.genotypes, null.scores, null.kind == "binary")
-    scan = _Scan(study, null, method, options, trend, Rechecker(study, null), len(findings) > 1)
+    trend = trend_chi_squares(study.genotypes, null.marginal, null.kind == "binary")
+    freely = plan.groups.codes is None and options.permutation_file is None
+    judge = Judge(Rechecker(study, null), options.alpha, freely, options.threads or available_cores(), checkpoint)
+    scan = _Scan(study, null, method, options, trend, judge, len(findings) > 1, list(null.cautions))
     tables = [_tables(scan, found) for found in findings]
     models, cells = _stack([table for table, _ in tables]), _stack([table for _, table in tables])
-    summary = summarise(plan, findings, [table["verdict"] for table, _ in tables], trend, run)
+    summary = summarise(plan, findings, [table for table, _ in tables], trend, run) | {"cautions": scan.cautions}
     summary["final_model"] = _final_model(method, models, findings[0].order)
     return ResultTables(models, cells, summary)
 
@@ -55,8 +61,10 @@ class _Scan(NamedTuple):
     method: Statistic
     options: ScanOptions
     trend: Floats
-    rechecker: Rechecker
+    judge: Judge
     several_orders: bool
+    cautions: list[str]
+    """Each order adds its own."""
 
 
 class _Snps(NamedTuple):
@@ -94,20 +102,15 @@ def _describe(scan: _Scan, found: Findings) -> Description:
     parts = []
     for start in range(0, max(1, len(found.combinations)), step):
         batch = found.combinations[start : start + step]
-        tables = observed_tables(scan.study.genotypes, method.description_coding, batch)
-        parts.append(method.describe(tables))
+        parts.append(method.describe_models(scan.study.genotypes, batch))
         if options.explicit_test:
+            tables = observed_tables(scan.study.genotypes, method.coding, batch)
             n_shuffles = options.permutations or EXPLICIT_SHUFFLES
             parts[-1].columns["p_explicit"] = explicit_test(method, tables, n_shuffles, options.seed)
-
-    def joined(batches: list[Columns]) -> Columns:
-        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-
-    columns = joined([part.columns for part in parts])
+    description = Description.join(parts)
     if found.training_ranks is not None and options.consistency_top:
-        columns |= consistency_columns(found.training_ranks, options.consistency_top)
-    labels = np.concatenate([part.labels for part in parts]).astype("U1")
-    return Description(labels, columns, joined([part.cell_columns for part in parts]))
+        description.columns |= consistency_columns(found.training_ranks, options.consistency_top)
+    return description
 
 
 def _by_place(**columns: NDArray) -> Columns:
@@ -124,7 +127,8 @@ def _tables(scan: _Scan, found: Findings) -> tuple[Columns, Columns]:
     places = Places(snps.chromosomes, snps.positions, snps.is_snp)
     linkage = find_linkage(study, counts, places)
     claim = scan.method.claim(found.order)
-    verdicts, reasons = judge(scan.rechecker, found, description.labels, linkage, scan.options.alpha, claim)
+    verdicts, reasons, cautions = scan.judge.judge(found, description.labels, linkage, claim)
+    scan.cautions.extend(cautions)
 
     by_dose = cell_counts.cells_by_dose(study, combinations)
     by_cell = cell_counts.trait_columns(study, scan.null, combinations, counts)

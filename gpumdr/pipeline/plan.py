@@ -8,22 +8,25 @@ import numpy as np
 
 from gpumdr import methods
 from gpumdr.analyses.correction import Correction
+from gpumdr.analyses.gamma import refuse_few_cases
 from gpumdr.analyses.search import evaluations_for, prepare_search
 from gpumdr.arrays import Saved
-from gpumdr.engine.job import Job, count_combinations
+from gpumdr.engine.job import Job
 from gpumdr.engine.shuffle import with_shuffle
 from gpumdr.errors import InputError
+from gpumdr.nulls.glm import Glm
 from gpumdr.nulls.groups import Groups, check_groups
-from gpumdr.nulls.model import NullModel, fit_null_model
+from gpumdr.nulls.model import NullModel, Use, fit_null_model
 from gpumdr.nulls.permutations import Permutations
 from gpumdr.options.correction import CORRECTIONS
 from gpumdr.options.hardware import HardwareOptions
 from gpumdr.options.parsing import implementation
 from gpumdr.options.scan import ScanOptions
+from gpumdr.pipeline.limits import check_combinations
+from gpumdr.pipeline.pairs import with_pair_list
+from gpumdr.resources import available_cores
 from gpumdr.study.model import Study
-
-MAX_COMBINATIONS = 10**15
-"""For one order of an exhaustive scan: every pair of 40 million SNPs, or every triple of 180,000."""
+from gpumdr.tables.statistic import Statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +42,22 @@ class Plan:
     correction: Correction
     notes: list[str]
     """What the user should know before the scan starts."""
+    format_1_search: bool = False
+    """A run that was stored in format 1 goes on with the search of that time."""
 
     @classmethod
     def of(
         cls, study: Study, options: ScanOptions, saved_null: Saved | None = None, coin_per_child: bool = False
     ) -> Plan:
-        options = methods.with_defaults(options)
-        genotypes, exhaustive = study.genotypes, options.search == "exhaustive"
+        options, pair_list = with_pair_list(study, methods.with_defaults(options))
         _check_size(study, options)
-        null = fit_null_model(study, options, saved_null)
+        if options.correction == "gamma":
+            refuse_few_cases(study.trait)
+        study, null = fit_null_model(study, options, use_of(study, options), saved_null)
+        genotypes, exhaustive = study.genotypes, options.search == "exhaustive"
         groups = Groups() if options.permutation_file and not study.matched else null.groups(study, options.strata)
-        notes = [*study.notes, *null.notes, *(check_groups(groups, study) if options.permutations != 0 else [])]
+        notes = [*study.notes, *pair_list.notes, *null.notes, *null.reasons]
+        notes += check_groups(groups, study) if options.permutations != 0 else []
         statistic = methods.choose(study, null, options)
         correction: type[Correction] = implementation(CORRECTIONS, options.correction)
         required = np.ones(genotypes.n_snps, bool) if study.required is None else study.required
@@ -67,6 +75,7 @@ class Plan:
             options.seed,
             options.only(HardwareOptions),
             0 if exhaustive else evaluations_for(genotypes.n_snps, options),
+            listed=pair_list.combinations,
         )
         job = with_shuffle(job, study, options.shuffle, coin_per_child)
         return cls(options, study, null, groups, job, correction(job, options.alpha), notes)
@@ -74,7 +83,18 @@ class Plan:
     def prepare_searches(self) -> None:
         """Apart from the rest, because a merge does not need them."""
         for order in () if self.job.exhaustive else self.job.orders:
-            self.job.searches[order] = prepare_search(self.study, order, self.options)
+            self.job.searches[order] = prepare_search(self.study, order, self.options, self.format_1_search)
+
+
+def use_of(study: Study, options: ScanOptions) -> Use:
+    """What the method needs of a null model. `options` has the method's defaults."""
+    chosen, interaction = methods.method_class(options.method, options.measure), False
+    kind = next((kind for kind in (study.trait.kind, "continuous") if kind in chosen.traits), None)
+    if kind and issubclass(chosen, Statistic):
+        statistic = chosen(study, Glm(study.trait.outcome, kind), options)
+        interaction = all(statistic.claim(order).interaction for order in options.order)
+    n_threads = options.threads or available_cores()
+    return Use("continuous" in chosen.traits, interaction, options.permutation_file is None, n_threads)
 
 
 def _check_size(study: Study, options: ScanOptions) -> None:
@@ -85,9 +105,4 @@ def _check_size(study: Study, options: ScanOptions) -> None:
             "Loosen the filters, or lower --order."
         )
     n_required = n_snps if study.required is None else int(study.required.sum())
-    for order in options.order if options.search == "exhaustive" else ():
-        if (count := count_combinations(n_snps, n_required, order)) > MAX_COMBINATIONS:
-            raise InputError(
-                f"{n_snps:,} SNPs make {count:.1e} combinations of {order}, and the limit is {MAX_COMBINATIONS:.0e}. "
-                "Scan fewer SNPs (--prune-r2, --extract, --with), or use another --search."
-            )
+    check_combinations(options, n_snps, n_required)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpumdr.analyses.findings import Findings
 from gpumdr.arrays import Floats
+from gpumdr.confirm.cell_counts import Columns
 from gpumdr.methods import method_class
 from gpumdr.nulls.regression import effect_measure
 from gpumdr.pipeline.plan import Plan
@@ -42,14 +43,16 @@ def _chromosomes(snps: pd.DataFrame, is_snp: np.ndarray) -> list[dict[str, Any]]
     return [{"name": name, "snps": n, "first": low, "last": high} for name, n, low, high in rows if n]
 
 
-def _order(method: Statistic, found: Findings, verdicts: np.ndarray) -> dict[str, Any]:
-    counts = {verdict: int(np.sum(verdicts == verdict)) for verdict in VERDICTS}
+def _order(method: Statistic, found: Findings, models: Columns) -> dict[str, Any]:
+    counts = {verdict: int(np.sum(models["verdict"] == verdict)) for verdict in VERDICTS}
+    numbered = found.p_adjusted is not None and method.claim(found.order).interaction
     return {
         "combinations": int(found.n_tried),
         "models": len(found.statistics),
         "null_hypothesis": method.claim(found.order).null_hypothesis,
         "tests_interaction": method.claim(found.order).interaction,
         "verdicts": None if found.p_adjusted is None else counts,
+        "findings": int(np.nanmax(models["finding"], initial=0)) if numbered else None,
     }
 
 
@@ -63,7 +66,7 @@ def _null_hypothesis(orders: dict[str, dict[str, Any]]) -> str:
 def summarise(
     plan: Plan,
     findings: list[Findings],
-    verdicts: list[np.ndarray],
+    models: list[Columns],
     trend: Floats,
     run: dict[str, Any],
 ) -> dict[str, Any]:
@@ -71,7 +74,7 @@ def summarise(
         return dict(zip(orders, values, strict=True)) if len(orders) > 1 else values[0]
 
     study, method, options = plan.study, plan.job.statistic, plan.options
-    orders = {str(found.order): _order(method, found, its) for found, its in zip(findings, verdicts, strict=True)}
+    orders = {str(found.order): _order(method, found, its) for found, its in zip(findings, models, strict=True)}
     is_snp = study.snps["labels"].isna().to_numpy()
     return {
         "format_version": FORMAT_VERSION,
@@ -81,10 +84,13 @@ def summarise(
             "name": options.method,
             "title": method.title,
             "citation": method.citation,
-            "settings": {name: getattr(options, name) for name in method_class(options.method).defaults},
+            "settings": {
+                name: getattr(options, name) for name in method_class(options.method, options.measure).defaults
+            },
         },
         "trait": _trait(study.trait, plan.null.adjusted),
         "covariates": [str(name) for name in study.covariates],
+        "null_model": plan.null.facts(study) | {"requested": options.null_model},
         "factors": study.snps["id"][~is_snp].tolist(),
         "samples": study.genotypes.n_samples,
         "snps": int(is_snp.sum()),
@@ -94,7 +100,7 @@ def summarise(
         "grouping": plan.groups.name,
         "inflation_factor": inflation_factor(trend[is_snp]),
         "null_hypothesis": _null_hypothesis(orders),
-        "effect_measure": effect_measure(study.trait),
+        "effect_measure": effect_measure(study.trait, plan.null.scale(study)),
         "alpha": options.alpha,
         "orders": orders,
         "threshold": by_order([None if f.threshold is None else float(f.threshold) for f in findings]),

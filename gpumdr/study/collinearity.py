@@ -32,13 +32,8 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def orthonormalise(design: ArrayLike) -> Basis:
-    columns = np.asarray(design, float)
-    # Subtracting the first row makes a constant column exactly zero, which subtracting its mean may not.
-    centred = columns - columns[:1]
-    centred -= centred.mean(axis=0)
-    products = centred.T @ centred
-    variances = products.diagonal().copy()
+def orthonormal_weights(products: Floats, variances: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    """Gram-Schmidt on cross-products, which it overwrites: [column, vector] weights, and the columns kept."""
     kept = np.zeros(len(products), bool)
     transform = np.eye(len(products))
     for column in range(len(products)):
@@ -50,10 +45,20 @@ def orthonormalise(design: ArrayLike) -> Basis:
             products[later, later] -= np.outer(products[later, column], slopes)
             transform[:, later] -= np.outer(transform[:, column], slopes)
             transform[:, column] /= np.sqrt(left)
-    vectors = centred @ transform[:, kept]
+    return transform[:, kept], kept
+
+
+def orthonormalise(design: ArrayLike) -> Basis:
+    columns = np.asarray(design, float)
+    # Subtracting the first row makes a constant column exactly zero, which subtracting its mean may not.
+    centred = columns - columns[:1]
+    centred -= centred.mean(axis=0)
+    products = centred.T @ centred
+    transform, kept = orthonormal_weights(products, products.diagonal().copy())
+    vectors = centred @ transform
     # Working from cross-products squares the condition number; a second pass restores the lost digits.
     polish = np.linalg.inv(np.linalg.cholesky(vectors.T @ vectors)).T
-    return Basis(vectors @ polish, transform[np.ix_(kept, kept)] @ polish, kept)
+    return Basis(vectors @ polish, transform[kept] @ polish, kept)
 
 
 def independent_columns(design: ArrayLike) -> NDArray[np.bool_]:

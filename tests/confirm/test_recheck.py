@@ -121,10 +121,7 @@ def test_stronger_signals_do_not_crowd_out_the_tagged_one(rng, monkeypatch):
 
 def test_a_chromosome_without_signals_adds_none(rng):
     study = make_study(common(rng, 30), rng.normal(size=N), "continuous")
-    assert (
-        signals.select_signals(study, TraitRegression.of(study.trait, "none"), study.covariates.to_numpy(float), "0")
-        == []
-    )
+    assert signals.Signals(study, TraitRegression.of(study.trait, "none"), np.empty((N, 0))).on("0") == []
 
 
 def test_main_effects_on_the_logit_scale_are_unconfirmed(rng):

@@ -182,7 +182,7 @@ def test_files_are_not_overwritten(tmp_path):
 
 def test_refusals(tmp_path):
     doses, outcome = draw(2)
-    with pytest.raises(gpumdr.InputError, match="Add top=N"):
+    with pytest.raises(gpumdr.InputError, match="Add --top N"):
         gpumdr.replicate(discover(threshold=None), make_study(doses, outcome))
     with pytest.raises(gpumdr.InputError, match="a trait that is binary, but y is continuous"):
         gpumdr.replicate(discover(), make_study(doses, np.arange(1500), "continuous"))
@@ -192,11 +192,11 @@ def test_refusals(tmp_path):
         gpumdr.replicate(discover(), make_study(doses, outcome), method="mdr")
 
 
-def test_the_same_samples_draw_a_warning(tmp_path, caplog):
-    gpumdr.replicate(discover(), write_plink(tmp_path, *draw(2)))
-    assert "same samples" not in caplog.text
-    gpumdr.replicate(discover(), write_plink(tmp_path, *draw(1)))
-    assert "same samples" in caplog.text
+def test_the_same_samples_are_refused_even_without_the_scan_s_files(tmp_path):
+    same = write_plink(tmp_path, *draw(1))
+    with pytest.raises(gpumdr.InputError, match="these are its samples"):
+        gpumdr.replicate(discover(), same)
+    assert gpumdr.replicate(discover(), same, allow_overlap=True).models["verdict"][0] == "replicated"
 
 
 @pytest.mark.parametrize(

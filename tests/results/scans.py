@@ -38,7 +38,7 @@ def findings_of(study, method, order, threshold, chosen=None):
 def result_of(study, threshold=None, chosen=None, scores=None, **given):
     """Every statistic from `threshold` up passes MaxT. `scores` take the place of the null model's."""
     options = ScanOptions.parse(null_model="glm", **given)
-    null = None if scores is None else Glm(scores, "continuous", True, options.transform).saved()
+    null = None if scores is None else Glm(scores, "continuous", True).saved()
     plan = Plan.of(study, options, null)
     findings = [findings_of(study, plan.job.statistic, order, threshold, chosen) for order in plan.job.orders]
     return Result.of(assemble(plan, findings, RUN))
