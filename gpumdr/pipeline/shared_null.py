@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import logging
 import zipfile
@@ -11,9 +12,29 @@ from pathlib import Path
 
 import numpy as np
 
+from gpumdr import methods
 from gpumdr.arrays import Saved
 from gpumdr.atomic import replacing
-from gpumdr.pipeline.plan import Plan
+from gpumdr.options.null_model import NullOptions
+from gpumdr.options.parsing import recorded
+from gpumdr.options.scan import ScanOptions
+from gpumdr.pipeline.plan import Plan, use_of
+from gpumdr.study.model import Study
+
+
+def fit_settings(study: Study, options: ScanOptions) -> str:
+    """All but the study that a fit depends on: its options, what the method needs of it, and the files it reads."""
+    files = [options.condition] if isinstance(options.condition, Path) else []
+    if isinstance(options.kinship, Path):
+        from gpumdr.nulls.kinship_files import kinship_files
+
+        files += kinship_files(options.kinship)
+    digests = []
+    for file in filter(Path.is_file, files):
+        with file.open("rb") as source:
+            digests.append(hashlib.file_digest(source, "sha256").hexdigest())
+    use = use_of(study, methods.with_defaults(options))._replace(n_threads=1)
+    return repr((recorded(options.only(NullOptions), absolute=True), use, digests))
 
 
 def plan_with_shared_null(prefix: Path, key: str, plan: Callable[[Saved | None], Plan]) -> Plan:
