@@ -182,7 +182,7 @@ def test_files_are_not_overwritten(tmp_path):
 
 def test_refusals(tmp_path):
     doses, outcome = draw(2)
-    with pytest.raises(gpumdr.InputError, match="Add --top N"):
+    with pytest.raises(gpumdr.InputError, match="Add top=N"):
         gpumdr.replicate(discover(threshold=None), make_study(doses, outcome))
     with pytest.raises(gpumdr.InputError, match="a trait that is binary, but y is continuous"):
         gpumdr.replicate(discover(), make_study(doses, np.arange(1500), "continuous"))
