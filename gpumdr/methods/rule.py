@@ -110,7 +110,7 @@ class Rule(Statistic):
 
     def _values(self, tables: Tables) -> Floats:
         order = tables.order
-        full = np.ravel_multi_index(tuple(1 + np.indices((3,) * order).reshape(order, -1)), (4,) * order)
+        full = 4 ** np.arange(order)[::-1] @ (1 + np.indices((3,) * order).reshape(order, -1))
         return _rule_values(np.ascontiguousarray(tables.counts[:, 0]), order, self._factor, full)
 
     def score(self, tables: Tables) -> Floats:

@@ -7,7 +7,7 @@ exp(B) times the prior odds for each SNP. A module is known by its row in the ar
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -21,7 +21,8 @@ from gpumdr.methods.beam import log_bayes_factor
 
 LEAST_GAP = 100_000
 """SNPs within so many bases of each other share no module."""
-_NONE = -1
+_NONE, _FREE = cast(tuple[int, int], (np.int64(-1), np.int64(NO_SNP)))
+"""No module, and a free place in one. Plain constants would make Numba compile each function again for them."""
 
 
 def prior_odds(n_snps: int) -> float:
@@ -46,9 +47,9 @@ class Scorer(NamedTuple):
 
 
 class Chain(NamedTuple):
-    module_of: NDArray[np.int32]
+    module_of: NDArray[np.int64]
     """[SNP]"""
-    modules: NDArray[np.int32]
+    modules: NDArray[np.int64]
     sizes: NDArray[np.int64]
     """How many modules there are, and how many of them have several SNPs."""
 
@@ -113,19 +114,19 @@ def _replace(scorer: Scorer, chain: Chain, old: int, new: int) -> None:
 @subroutine
 def _visit(scorer: Scorer, chain: Chain, snp: int, most_joint: int, log_odds: float, uniform: float) -> None:
     """Take the SNP out. Then leave it out, set it alone or add it to a module, in proportion to the weights."""
-    own = np.int64(chain.module_of[snp])
+    own = chain.module_of[snp]
     if own != _NONE:
-        rest = _changed(scorer, own, snp, np.int64(NO_SNP))
+        rest = _changed(scorer, own, snp, _FREE)
         if rest == _NONE and _size(scorer, own) > 1:
             return  # the others are no module without it
         _replace(scorer, chain, own, rest)
     # Each option replaces the choice so far with its share of the weight so far, and the rest of `uniform` is reused.
     log_total, chosen_host, chosen = 0.0, _NONE, _NONE
     for place in range(-1, chain.sizes[0]):
-        host = np.int64(chain.modules[place]) if place >= 0 else _NONE
+        host = chain.modules[place] if place >= 0 else _NONE
         if host != _NONE and chain.sizes[1] >= most_joint and _size(scorer, host) == 1:
             continue
-        joined = _changed(scorer, host, np.int64(NO_SNP), snp)
+        joined = _changed(scorer, host, _FREE, snp)
         if joined == _NONE:
             continue
         log_weight = log_odds + scorer.merits[joined, 0] - (scorer.merits[host, 0] if host != _NONE else 0.0)
@@ -143,17 +144,17 @@ def _join_or_dissolve(
     scorer: Scorer, chain: Chain, first: int, second: int, most_joint: int, log_odds: float, uniform: float
 ) -> None:
     """Single steps never reach a pair that lacks main effects, since each SNP alone is far too unlikely."""
-    module = np.int64(chain.module_of[first])
+    module = chain.module_of[first]
     if first == second or module != chain.module_of[second]:
         return
     if module != _NONE:
         if _size(scorer, module) == 2 and math.log(uniform) < -2 * log_odds - scorer.merits[module, 0]:
-            _replace(scorer, chain, module, np.int64(_NONE))
+            _replace(scorer, chain, module, _NONE)
         return
-    alone = _changed(scorer, np.int64(_NONE), np.int64(NO_SNP), first)
-    pair = _changed(scorer, alone, np.int64(NO_SNP), second) if alone != _NONE else _NONE
+    alone = _changed(scorer, _NONE, _FREE, first)
+    pair = _changed(scorer, alone, _FREE, second) if alone != _NONE else _NONE
     if pair != _NONE and chain.sizes[1] < most_joint and math.log(uniform) < 2 * log_odds + scorer.merits[pair, 0]:
-        _replace(scorer, chain, np.int64(_NONE), pair)
+        _replace(scorer, chain, _NONE, pair)
 
 
 @compiled
@@ -193,10 +194,11 @@ class Sampler(NamedTuple):
             space, guide.counter, self.gammas, archive.table, archive.known[:end], archive.merits, status, room
         )
         chains = [
-            Chain(np.full(n_snps, _NONE, np.int32), np.empty(n_snps, np.int32), np.zeros(2, np.int64))
+            Chain(np.full(n_snps, _NONE), np.empty(n_snps, np.int64), np.zeros(2, np.int64))
             for _ in range(self.n_chains)
         ]
-        required, log_odds, states = np.flatnonzero(space.required), math.log(prior_odds(n_snps)), []
+        required, log_odds = np.flatnonzero(space.required), math.log(prior_odds(n_snps))
+        states: list[list[NDArray[np.int64]]] = []
         while len(states) < self.n_sweeps and not status[1]:
             for chain in chains:
                 firsts = required[rng.integers(len(required), size=n_snps)]

@@ -18,7 +18,7 @@ _SETS_AT_ONCE = 2**16
 
 def _extensions(parents: Combinations, n_snps: int) -> Iterator[Combinations]:
     """Every parent with every other SNP. A set that several parents share comes only from the first of them."""
-    completions = defaultdict(list)
+    completions: dict[tuple[int, ...], list[int]] = defaultdict(list)
     batch, size = [], 0
     for parent in parents.tolist():
         fresh = np.ones(n_snps, bool)
