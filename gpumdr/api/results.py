@@ -13,6 +13,7 @@ from gpumdr.results.tables import ResultTables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from pandas import DataFrame
 
     from gpumdr.reporting.html import Reportable
 
@@ -25,6 +26,11 @@ class Result(ResultTables):
     @classmethod
     def of(cls, tables: ResultTables) -> Result:
         return cls(**vars(tables))
+
+    @property
+    def gene_pairs(self) -> DataFrame | None:
+        """The table of PREFIX.genes.tsv, if the scan had `genes`."""
+        return self.extras.get("genes")
 
     @verb()
     def plot(self, figure: str, *, rank: int | None = None, order: int | None = None) -> Figure:

@@ -28,7 +28,7 @@ def meta(
         raise InputError("Say where to write the meta-analysis, with --out PREFIX.")
     from gpumdr.confirm.meta_analysis import meta_analyse
     from gpumdr.reporting import meta_prose
-    from gpumdr.reporting.text import printable
+    from gpumdr.words import printable
 
     result = meta_analyse(prefixes, options)
     best = result.models[result.models["verdict"] != "incomplete"].head(SHOWN)

@@ -11,10 +11,10 @@ import pandas as pd
 from gpumdr.confirm.meta_analysis import VERDICTS
 from gpumdr.reporting import meta_prose
 from gpumdr.reporting.figures.forest import Z, draw_cohorts, draw_effects
+from gpumdr.reporting.folders import without_folders
 from gpumdr.reporting.loci import rows_of
 from gpumdr.reporting.page import Gallery, render
 from gpumdr.reporting.scan_page import MOST_FINDINGS_CHARTED, MOST_ROWS
-from gpumdr.reporting.text import without_folders
 
 IN_OVERVIEW = 25
 """Rows of the first forest plot."""

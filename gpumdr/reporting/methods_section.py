@@ -31,7 +31,7 @@ _REGRESSIONS = {"binary": "logistic", "survival": "Cox"}
 
 
 def methods_paragraph(result: ResultTables) -> str:
-    parts = (_search(result), _trait(result), _correction(result), _recheck(result))
+    parts = (_search(result), _trait(result), _correction(result), _recheck(result), _genes(result))
     return " ".join(sentence for part in parts for sentence in part)
 
 
@@ -189,3 +189,15 @@ def _recheck(result: ResultTables) -> list[str]:
             f"Models with two SNPs within {NEARBY / 1e6:g} Mb, or with r² > {CORRELATED}, were set apart as linked."
         )
     return sentences
+
+
+def _genes(result: ResultTables) -> list[str]:
+    if "genes" not in result.extras:
+        return []
+    window = result.summary["options"]["gene_window"]
+    widened = f", each widened by {window:g} kb," if window else ""
+    return [
+        f"Pairs of genes{widened} were tested by comparing their best pair of SNPs with their best under each "
+        "permutation. P-values beyond the permutations' reach came from an exponential tail, and all were corrected "
+        f"by Bonferroni's method for {counted(result.summary['gene_pairs'], 'pair')} of genes."
+    ]

@@ -14,8 +14,7 @@ from markupsafe import Markup, escape
 from gpumdr.atomic import replacing
 from gpumdr.reporting.figures.style import Plot, styled
 from gpumdr.reporting.loci import snp_ids, snp_locus
-from gpumdr.reporting.text import printable
-from gpumdr.words import counted
+from gpumdr.words import counted, printable
 
 SIGNATURE = '<meta name="generator" content="gpumdr">'
 

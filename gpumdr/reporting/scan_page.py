@@ -11,10 +11,10 @@ from markupsafe import Markup
 from gpumdr.reporting import prose
 from gpumdr.reporting.cautions import cautions
 from gpumdr.reporting.figures import OF_ONE_MODEL, OVERVIEWS, draw, why_not
+from gpumdr.reporting.folders import without_folders
 from gpumdr.reporting.loci import Row, confirmed, group_hits, rows_of
 from gpumdr.reporting.methods_section import covariate_names, methods_paragraph
 from gpumdr.reporting.page import Gallery, render
-from gpumdr.reporting.text import without_folders
 from gpumdr.results.tables import VERDICTS, ResultTables
 
 MOST_ROWS = 1000
@@ -43,6 +43,7 @@ def scan_page(result: ResultTables, gallery: Gallery, n_charts: int | None) -> s
         covariates=covariate_names(result),
         methods=methods_paragraph(result),
         sections=sections,
+        gene_pairs=rows_of(result.extras["genes"].head(MOST_ROWS)) if "genes" in result.extras else [],
         manhattan=has_manhattan and gallery.add("manhattan", draw, result, "manhattan", order=first["order"]),
     )
 

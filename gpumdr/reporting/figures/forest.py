@@ -60,7 +60,7 @@ def draw_cohorts(pair: Row, cohorts: list[str], label: str) -> Plot:
     names = [*map(shortened, cohorts), "Combined"]
     figure, axes = _rows(names, list(map(_interval, beta, low, high)), label, 0)
     axes.hlines(range(last), low[:last], high[:last], INK, linewidth=0.9)
-    axes.scatter(beta[:last], range(last), 8 + 110 * np.nan_to_num((se[last] / se[:last]) ** 2), INK, "s")
+    axes.scatter(beta[:last], range(last), 8 + 110 * np.nan_to_num((se[last] / se[:last]) ** 2), INK, marker="s")
     corners = [low[last], beta[last], high[last], beta[last]], last + np.array([0, 0.3, 0, -0.3])
     axes.fill(*corners, color=MARKS[pair["verdict"]].colour, linewidth=0)
     axes.set_title(f"{' × '.join(map(shortened, snp_ids(pair)))}, I² = {pair['i2']:.0%}")

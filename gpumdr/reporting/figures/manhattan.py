@@ -60,7 +60,7 @@ def draw_manhattan(result: ResultTables, order: int) -> Plot:
         chromosomes, positions, alone = zip(*leads, strict=True)
         where = genome.at(chromosomes, positions) if genome else np.array(positions) / 1e6
         colour = MARKS["significant"].colour
-        axes.scatter(where, alone, 26, colour, "D", edgecolors="white", linewidths=0.6, label="SNP of a finding")
+        axes.scatter(where, alone, 26, colour, marker="D", edgecolors="white", linewidths=0.6, label="SNP of a finding")
     axes.set(ylim=(0, 1.12 * max(heights.max(), line)), ylabel="−log₁₀ p of the single SNP")
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
     return figure

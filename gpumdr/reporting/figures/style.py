@@ -17,7 +17,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
-from gpumdr.reporting.text import printable
+from gpumdr.words import printable
 
 INK, MUTED, FAINT = "#1f2933", "#5f6b76", "#d5dade"
 

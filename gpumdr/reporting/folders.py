@@ -1,4 +1,4 @@
-"""Users' text as a page or a figure may show it: without control characters, and files without their folders."""
+"""A run's record with its files named without their folders."""
 
 from __future__ import annotations
 
@@ -7,13 +7,6 @@ import re
 from typing import Any
 
 from gpumdr.options.scan import ScanOptions
-
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-"""XML forbids most of these, and the others would reorder the text around them."""
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _paths(record: Any) -> list[str]:
