@@ -1,7 +1,7 @@
-"""Greene's explicit test of epistasis, for one reported model at a time.
+"""Greene's explicit test of epistasis, over the whole search or for one reported model at a time.
 
 Shuffling each SNP's genotypes within the trait's classes keeps its main effect and destroys any interaction.
-The search is not repeated, so the p-values are not corrected for it.
+`--correction explicit` repeats the scan on each shuffle. `--explicit-test` does not, and so is not corrected for it.
 
 Greene CS et al. (2010). Enabling personal genomics with an explicit test of epistasis. Pacific Symposium on
 Biocomputing, 327.
@@ -9,17 +9,62 @@ Biocomputing, 327.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr import streams
+from gpumdr.analyses.maxt import MaxT
 from gpumdr.arrays import Floats
+from gpumdr.jit import compiled
+from gpumdr.study.genotypes import Genotypes
 from gpumdr.tables.coding import Tables
 from gpumdr.tables.statistic import Statistic
 
 Counts = NDArray[np.int64]
 
 _CELLS_AT_ONCE = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class ShuffledSnps:
+    """A job's stand-ins: its genotypes, with each SNP shuffled on its own within classes of samples."""
+
+    genotypes: Genotypes
+    classes: NDArray[np.int64]
+    seed: int
+
+    def __call__(self, permutation: int) -> Genotypes:
+        genotypes, rng = self.genotypes, streams.genotype_shuffle(self.seed, permutation)
+        members, ends = np.argsort(self.classes, kind="stable"), np.bincount(self.classes).cumsum()
+        planes, step = np.empty_like(genotypes.planes), max(1, _CELLS_AT_ONCE // genotypes.n_samples)
+        for start in range(0, genotypes.n_snps, step):
+            levels = genotypes.levels(slice(start, start + step))
+            _shuffle(levels, members, ends, rng.bit_generator.random_raw(levels.shape))
+            planes[start : start + step] = Genotypes.from_doses(levels).planes
+        return Genotypes(planes, genotypes.flipped, genotypes.n_samples)
+
+
+@compiled
+def _shuffle(levels: NDArray[np.uint8], members: Counts, ends: Counts, bits: NDArray[np.uint64]) -> None:
+    for snp in range(len(levels)):
+        row, start = levels[snp], 0
+        for end in ends:
+            for place in range(start + 1, end):
+                other = start + np.int64(bits[snp, place] % np.uint64(place - start + 1))
+                row[members[place]], row[members[other]] = row[members[other]], row[members[place]]
+            start = end
+
+
+class Explicit(MaxT):
+    """MaxT, in a job whose stand-ins are `ShuffledSnps`."""
+
+    def cautions(self) -> list[str]:
+        return [
+            "With --correction explicit, the null hypothesis is that the SNPs are independent within each class of "
+            "the trait. Main effects are allowed for, and linkage is not."
+        ]
 
 
 def explicit_test(method: Statistic, tables: Tables, n_permutations: int, seed: int) -> Floats:

@@ -12,12 +12,18 @@ StrPath = str | PathLike[str]
 class ScanKeywords(TypedDict, total=False):
     adjust: Literal["codominant", "additive", "none"] | None
     """MB-MDR's correction for main effects. Default: codominant."""
+    aggregate: bool | None
+    """Add up the significant models to a risk score."""
     alpha: float | None
     """Level of the verdict: family-wise, or under fdr the false discovery rate."""
     autosome_num: int | None
     """Autosomes of the species, 22 for humans."""
     backend: Literal["auto", "cuda", "cpu", "numpy"] | None
     """What counts."""
+    balance: Literal["over", "under"] | None
+    """Resample to as many cases as controls."""
+    bootstrap: int | None
+    """Resamples for that error and ormdr's intervals."""
     case: str | int | None
     """The trait value that marks a case."""
     cell_alpha: float | None
@@ -26,10 +32,16 @@ class ScanKeywords(TypedDict, total=False):
     """Gibbs chains. Default: 2."""
     chr: str | int | Iterable[str | int] | None
     """Chromosomes, as 1-4,X. Default: autosomes."""
+    collapse: Literal["cluster", "best"] | None
+    """Scan the genes of --genes, each as one factor."""
+    combine: Literal["pc1", "gee"] | None
+    """Scan one score of the traits in --pheno-name."""
     condition: StrPath | Iterable[str] | None
     """SNPs to use as covariates."""
     consistency_top: int | None
     """The K of top-K consistency. Default: 10."""
+    contrast: Literal["rest", "high-low"] | None
+    """What MB-MDR tests its H cells against."""
     correction: str | None
     """Correction for the search."""
     covar: StrPath | ArrayLike | None
@@ -51,11 +63,11 @@ class ScanKeywords(TypedDict, total=False):
     exclude: StrPath | Iterable[str] | None
     """Drop the listed SNPs."""
     explicit_test: bool | None
-    """Add Greene's explicit test of epistasis."""
+    """Add Greene's explicit test of each reported model."""
     extract: StrPath | Iterable[str] | None
     """Keep only the listed SNPs."""
     folds: int | None
-    """Cross-validation of MDR methods; 0 for none. Default: 10."""
+    """Folds of cross-validation; 0 for none. Default: 10."""
     force: bool | None
     """Replace a finished result at the prefix."""
     genes: StrPath | None
@@ -76,6 +88,8 @@ class ScanKeywords(TypedDict, total=False):
     """Scan SNPs with a negative position, as unplaced."""
     kinship: StrPath | None
     """Relationships. Default: the likelier of the last two."""
+    labels: Literal["ratio", "pairwise", "log-linear"] | None
+    """How MDR labels the cells."""
     maf: float | None
     """Least minor allele frequency."""
     marker_rows: bool | None
@@ -117,7 +131,7 @@ class ScanKeywords(TypedDict, total=False):
     pheno: StrPath | ArrayLike | None
     """Trait file. Default: the input's own trait."""
     prevalence: float | None
-    """Adds MDR's prevalence-adjusted error."""
+    """Add MDR's error in a population with this prevalence."""
     prune_r2: float | None
     """Thin nearby SNPs above this r²."""
     remove: StrPath | None
@@ -140,10 +154,14 @@ class ScanKeywords(TypedDict, total=False):
     """Fixes permutations, folds and searches."""
     shuffle: Literal["auto", "group", "random"] | None
     """How permutations are drawn. Both are exact; group is far quicker."""
+    simplify: str | float | None
+    """Prune the final model of a three-way split."""
     strata: str | int | None
     """Permute within this column's groups, or 'none'. Default: relatives."""
     sweeps: int | None
     """Most sweeps of a Gibbs chain. Default: 200."""
+    test: Literal["training", "testing", "consistency"] | None
+    """What the p-value is of."""
     threads: int | None
     """Default: the cores given to the job."""
     three_way_split: bool | None

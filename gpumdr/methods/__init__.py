@@ -36,6 +36,8 @@ def _users(setting: str) -> list[str]:
 def with_defaults(options: AnyOptions) -> AnyOptions:
     """Fill in the method's defaults, and refuse the settings that it would ignore."""
     defaults = method_class(options.method, options.measure).defaults
+    if options.collapse == "cluster":
+        defaults = {"min_cell": 10} | defaults
     filled: dict = {}
     for field in dataclasses.fields(MethodSettings):
         if getattr(options, field.name) == field.default:

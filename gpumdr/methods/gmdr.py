@@ -31,13 +31,8 @@ if TYPE_CHECKING:
 LOG_RANK = "log-rank"
 
 
-def _weights(tables: Tables) -> tuple[Floats, Floats]:
-    """The magnitudes of the negative scores and of the positive ones."""
-    return cells.sides(tables.counts if tables.sums is None else tables.sums)
-
-
 def _high_risk(tables: Tables) -> cells.Flags:
-    negative, positive = _weights(tables)
+    negative, positive = cells.weighted_sides(tables)
     noise = 0.0 if tables.sums is None else NOISE * negative * cells.total(positive)
     return cells.excess(negative, positive) > noise
 
@@ -66,7 +61,7 @@ class Gmdr(Classifier):
 
     def judge(self, training: Tables, tested: Tables) -> Floats:
         if not self.log_rank:
-            return measures.balanced_accuracy(Confusion.of(_high_risk(training), *_weights(tested)))
+            return measures.balanced_accuracy(Confusion.of(_high_risk(training), *cells.weighted_sides(tested)))
         # The scores of the H cells sum to the log-rank test's observed less expected events.
         between, spread, _, size = qmdr.contrast(training, tested)
         return between * np.sqrt(cells.ratio(np.maximum(size - 1, 0), spread))

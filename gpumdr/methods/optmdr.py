@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 class OptimalMdr(Mdr):
     title = "Opt-MDR"
     citation = "Hua et al. 2010, Bioinformatics 26:1871"
-    defaults = {name: value for name, value in Mdr.defaults.items() if name != "measure"}  # noqa: RUF012
+    defaults = {name: value for name, value in Mdr.defaults.items() if name not in ("measure", "labels", "aggregate")}  # noqa: RUF012
 
     def choose_measure(self, options: MethodOptions) -> str:
         return "chi-square"
 
-    def high_risk(self, controls: Floats, cases: Floats) -> cells.Flags:
+    def high_risk(self, controls: Floats, cases: Floats, order: int) -> cells.Flags:
         """The best of all splits is a cut through the cells in order of risk. Of equal cuts, the highest."""
         n = controls + cases
         risk = cells.ratio(cases, n, -1.0)

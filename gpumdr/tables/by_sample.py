@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpumdr.arrays import Combinations, Floats
 from gpumdr.tables.coding import Coding, Tables
-from gpumdr.tables.samples import Holders, Samples, cells_of
+from gpumdr.tables.samples import Holders, Permuted, Samples, cells_of
 from gpumdr.tables.statistic import Claim, Description, Statistic
 
 if TYPE_CHECKING:
@@ -27,6 +27,12 @@ class BySample(Statistic):
     def __init__(self, inner: Statistic, takes_samples: bool, missing_level: bool) -> None:
         self.inner, self.takes_samples, self.n_levels = inner, takes_samples, 3 + missing_level
         self.title, self.citation, self.coding = inner.title, inner.citation, inner.coding
+        self.testing_column = inner.testing_column
+
+    @classmethod
+    def around(cls, statistic: Statistic) -> BySample:
+        """Any statistic can be scored this way, which needs no backend."""
+        return statistic if isinstance(statistic, BySample) else cls(statistic, False, False)
 
     def score(self, tables: Tables) -> Floats:
         return self.inner.score(tables)
@@ -44,12 +50,12 @@ class BySample(Statistic):
     def claim(self, order: int) -> Claim:
         return self.inner.claim(order)
 
-    def batches(
+    def _batches(
         self,
         genotypes: Genotypes,
         coding: Coding,
         combinations: Combinations,
-        permuted: tuple[Holders, NDArray[np.int32]] | None = None,
+        permuted: Permuted | None = None,
     ) -> Iterator[Any]:
         """What `score` and `describe` take, for some of the entries at a time."""
         order = combinations.shape[1]
@@ -66,12 +72,17 @@ class BySample(Statistic):
         self, genotypes: Genotypes, holders: Holders, combinations: Combinations, resamples: NDArray[np.int32]
     ) -> Floats:
         return np.concatenate(
-            [*map(self.score, self.batches(genotypes, self.coding, combinations, (holders, resamples)))]
+            [*map(self.score, self._batches(genotypes, self.coding, combinations, (holders, resamples)))]
         )
 
+    def describe_entries(
+        self, genotypes: Genotypes, combinations: Combinations, permuted: Permuted | None = None
+    ) -> Description:
+        batches = self._batches(genotypes, self.description_coding, combinations, permuted)
+        return Description.join([*map(self.describe, batches)])
+
     def describe_models(self, genotypes: Genotypes, combinations: Combinations) -> Description:
-        parts = map(self.describe, self.batches(genotypes, self.description_coding, combinations))
-        description = Description.join(list(parts))
+        description = self.describe_entries(genotypes, combinations)
         return description if self.n_levels == 3 else _called_cells(description, genotypes, combinations)
 
 

@@ -24,9 +24,19 @@ def continuous_coding(scores: Floats) -> Coding:
     return Coding(np.zeros(len(scores), np.int8), 1, scores - np.median(scores))
 
 
+def levels_in(n_cells: int, order: int) -> int:
+    """Of each SNP: three, or four where a missing call is one."""
+    return round(n_cells ** (1 / order))
+
+
 def sides(table: Floats) -> tuple[Floats, Floats]:
     """The controls and the cases of [..., category, cell]."""
     return table[..., 0, :], table[..., 1, :]
+
+
+def weighted_sides(tables: Tables) -> tuple[Floats, Floats]:
+    """The two categories, with each sample counted by its value if it has one."""
+    return sides(tables.counts if tables.sums is None else tables.sums)
 
 
 def total(cells: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
+from gpumdr.errors import InputError
 from gpumdr.tables.coding import Coding, Tables
 from gpumdr.tables.folds import Sets, Sizes
 from gpumdr.tables.samples import Samples
@@ -35,6 +36,7 @@ class AnyClassifier(ABC, Generic[Sets]):
         "three_way_split": False,
         "consistency_top": 10,
         "missing_level": False,
+        "test": "training",
     }
 
     coding: Coding
@@ -77,3 +79,15 @@ class Classifier(AnyClassifier[Tables]):
 
 class SampleClassifier(AnyClassifier[Samples]):
     """It needs each sample's cell, and is never screened. The two sides of `judge` share their cells and parts."""
+
+    @staticmethod
+    def require_fixed_terms(study: Study, null: NullModel, options: MethodOptions) -> None:
+        """For a measure that reads the trait itself, and so would miss what the null model did to the scores."""
+        if (
+            null.transform != "none"
+            or getattr(options, "null_model", None) not in (None, "auto", "glm")
+            or getattr(options, "kinship", None)
+        ):
+            raise InputError(
+                f"--measure {options.measure} reads the trait itself. Drop --transform, --null-model and --kinship."
+            )

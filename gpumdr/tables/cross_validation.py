@@ -38,6 +38,7 @@ class CrossValidated(Statistic):
         elif options.folds:
             part = folds.assign_folds(study, null.scores, options.folds, options.seed)
             self.coding = self._described = replace(coding, part=part, n_parts=options.folds, n_held_out=options.folds)
+        self.testing_column = f"testing_{classifier.deciding}"
         self._sizes = folds.Sizes.of(self.coding, study, max(options.order))
 
     @property
@@ -78,10 +79,9 @@ class CrossValidated(Statistic):
     def final_model(self, models: pd.DataFrame) -> int | None:
         if not self.coding.n_held_out or models.empty:
             return None
-        testing = f"testing_{self.classifier.deciding}"
         if self.three_way_split:
-            return three_way_choice(models, testing, f"validation_{self.classifier.deciding}", self.n_snps)
-        return cross_validated_choice(models, testing)
+            return three_way_choice(models, self.testing_column, f"validation_{self.classifier.deciding}", self.n_snps)
+        return cross_validated_choice(models, self.testing_column)
 
     def screen(self, order: int) -> Screen | None:
         return self.classifier.screen(order)

@@ -116,8 +116,11 @@ class Sizes(NamedTuple):
 
     @classmethod
     def of(cls, coding: Coding, study: Study, order: int) -> Sizes:
+        """Values that come with categories are the samples' weights."""
+        weights = coding.values if coding.n_categories > 1 else None
         lost = np.sort(study.genotypes.level_counts[:, 3])[-order:].sum()
-        parts = np.bincount(coding.classes, minlength=coding.n_classes).reshape(coding.n_parts, -1)
+        lost = lost if weights is None else np.sort(weights)[::-1][:lost].sum()
+        parts = np.bincount(coding.classes, weights, coding.n_classes).reshape(coding.n_parts, -1)
         sets = parts.sum(axis=0) - parts[: coding.n_held_out] if coding.n_held_out else parts
         smallest, left = sets.min(axis=1), np.maximum(sets.sum(axis=1) - lost, 1)
         return cls(

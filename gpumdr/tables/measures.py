@@ -2,8 +2,8 @@
 
 Velez DR et al. (2007). Genetic Epidemiology 31:306 (balanced accuracy).
 Mei H et al. (2005). BMC Genetics 6:S145 (chi-square).
-Bush WS et al. (2008). BMC Bioinformatics 9:328 (normalised mutual information, likelihood ratio).
-Namkung J et al. (2009). Bioinformatics 25:338 (weighted balanced accuracy, tau-b, tau-c).
+Bush WS et al. (2008). BMC Bioinformatics 9:328 (likelihood ratio, and measures of information, precision and ROC).
+Namkung J et al. (2009). Bioinformatics 25:338 (weighted balanced accuracy, tau-b, tau-c, gamma, Somers' d).
 Fisher JM et al. (2013). EvoBIO, 200 (the variance and Fisher metrics).
 """
 
@@ -52,8 +52,25 @@ class Confusion(NamedTuple):
         return self.cases.sum(axis=-1) * self.controls.sum(axis=-1)
 
     @property
+    def label_sizes(self) -> Floats:
+        return self.cases + self.controls
+
+    @property
+    def sensitivity(self) -> Floats:
+        """Like `specificity`, it is at chance unless the table has both classes."""
+        return ratio(self.cases[..., 1], self.cases.sum(axis=-1) * (self.n_pairs > 0), 0.5)
+
+    @property
+    def specificity(self) -> Floats:
+        return ratio(self.controls[..., 0], self.controls.sum(axis=-1) * (self.n_pairs > 0), 0.5)
+
+    @property
+    def precision(self) -> Floats:
+        return ratio(self.cases[..., 1], self.label_sizes[..., 1] * (self.n_pairs > 0))
+
+    @property
     def n(self) -> Floats:
-        return (self.cases + self.controls).sum(axis=-1)
+        return self.label_sizes.sum(axis=-1)
 
 
 def balanced_accuracy(table: Confusion) -> Floats:
@@ -84,11 +101,33 @@ def mutual_information(table: Confusion) -> Floats:
 
 
 def tau_b(table: Confusion) -> Floats:
-    return ratio(table.concordance, np.sqrt(table.n_pairs * (table.controls + table.cases).prod(axis=-1)))
+    return ratio(table.concordance, np.sqrt(table.n_pairs * table.label_sizes.prod(axis=-1)))
 
 
 def tau_c(table: Confusion) -> Floats:
     return ratio(4 * table.concordance, table.n**2)
+
+
+def f_measure(table: Confusion) -> Floats:
+    sensitivity, precision = table.sensitivity, table.precision
+    return ratio(2 * sensitivity * precision, sensitivity + precision)
+
+
+def roc_distance(table: Confusion) -> Floats:
+    return 1 - np.sqrt((1 - table.sensitivity) ** 2 + (1 - table.specificity) ** 2)
+
+
+def predictive_summary(table: Confusion) -> Floats:
+    """The two predictive values less 1, which is also Somers' d of the status given the label."""
+    return ratio(table.concordance, table.label_sizes.prod(axis=-1))
+
+
+def gamma(table: Confusion) -> Floats:
+    return ratio(table.concordance, (table.cases * table.controls[..., ::-1]).sum(axis=-1))
+
+
+def transposed_information(table: Confusion) -> Floats:
+    return ratio(likelihood_ratio(table), 2 * cells.entropy(table.label_sizes[..., :1], table.label_sizes[..., 1:]))
 
 
 def odds_weights(controls: Floats, cases: Floats) -> Floats:
@@ -113,6 +152,11 @@ def fisher_metric(controls: Floats, cases: Floats) -> Floats:
 def _error_to_accuracy(correct: Floats, sizes: Sizes) -> Floats:
     """The error is at least the smaller class's share of 2 (1 - balanced accuracy)."""
     return 1 - (1 - correct) / max(2 * sizes.least_share, _TINY)
+
+
+def _distance_to_accuracy(closeness: Floats, _: Sizes) -> Floats:
+    """For a given balanced accuracy, the distance is least where sensitivity equals specificity."""
+    return 1 - (1 - closeness) / np.sqrt(2)
 
 
 def _information_to_deviance(information: Floats, sizes: Sizes) -> Floats:
@@ -157,6 +201,15 @@ MEASURES = {
     "tau-c": Measure(tau_c, Bound.ACCURACY, _tau_c_to_accuracy),
     "variance": Measure(None, Bound.PEARSON, _variance_to_pearson, of_cells=variance_metric),
     "fisher": Measure(of_cells=fisher_metric),
+    "youden": Measure(lambda table: ratio(table.concordance, table.n_pairs), Bound.ACCURACY, lambda j, _: (j + 1) / 2),
+    "f-measure": Measure(f_measure),
+    "gmean-precision": Measure(lambda table: np.sqrt(table.sensitivity * table.precision)),
+    "gmean-specificity": Measure(lambda table: np.sqrt(table.sensitivity * table.specificity), Bound.ACCURACY),
+    "roc-distance": Measure(roc_distance, Bound.ACCURACY, _distance_to_accuracy),
+    "predictive-summary": Measure(predictive_summary),
+    "somers-d": Measure(predictive_summary),
+    "gamma": Measure(gamma),
+    "nmi-transpose": Measure(transposed_information),
 }
 
 

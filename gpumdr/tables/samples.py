@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 Cells = NDArray[np.uint16]
 Holders = NDArray[np.uint32]
 """[resample, sample]: who has this sample's trait."""
+Permuted = tuple[Holders, NDArray[np.int32]]
+"""With each entry's resample."""
 
 
 def holders_of(permutations: Permutations, batch: range | None) -> Holders:
@@ -33,11 +35,11 @@ def cells_of(
     genotypes: Genotypes,
     combinations: Combinations,
     n_levels: int = 3,
-    permuted: tuple[Holders, NDArray[np.int32]] | None = None,
+    permuted: Permuted | None = None,
 ) -> Cells:
     """[entry, sample]. A missing call is level 3 of four levels, and with three puts its sample past the last cell.
 
-    `permuted` gives each entry a resample. It moves the cells rather than the traits, so whatever belongs to a
+    A permutation moves the cells rather than the traits, so whatever belongs to a
     sample's trait, such as its fold, family or time, stays where it is.
     """
     holders, resamples = permuted or (

@@ -79,6 +79,8 @@ class Statistic(ABC):
     """Whether a gamma law is known to fit its upper tail."""
 
     coding: Coding
+    testing_column: str = ""
+    """The column of `describe` that says how well a model does in held-out samples, if there are any."""
 
     @abstractmethod
     def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:

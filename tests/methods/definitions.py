@@ -74,12 +74,39 @@ def fisher_p(y, everyone):
     return stats.fisher_exact([inside, [everyone.sum(), len(everyone) - everyone.sum()] - inside]).pvalue
 
 
+def share(hits):
+    return np.mean(hits) if len(hits) else 0
+
+
+def rates(y, high):
+    """Sensitivity and specificity."""
+    return np.array([share(high[y == 1]), share(~high[y == 0])])
+
+
+def goodman_kruskal(y, high):
+    signs = np.sign(np.subtract.outer(y, y) * np.subtract.outer(high * 1, high * 1))
+    return share(signs[signs != 0])
+
+
+def information(y, high):
+    return direction(y, high) * (entropy(y) + entropy(high) - entropy(y, high))
+
+
 OF_PREDICTIONS = {
+    "youden": lambda y, high: rates(y, high).sum() - 1,
+    "f-measure": lambda y, high: stats.hmean([share(high[y == 1]), share(y[high])]),
+    "gmean-precision": lambda y, high: math.sqrt(share(high[y == 1]) * share(y[high])),
+    "gmean-specificity": lambda y, high: math.sqrt(rates(y, high).prod()),
+    "roc-distance": lambda y, high: 1 - math.dist(rates(y, high), (1, 1)),
+    "predictive-summary": lambda y, high: share(y[high]) + share(1 - y[~high]) - 1,
+    "somers-d": lambda y, high: stats.somersd(high, y).statistic,
+    "gamma": goodman_kruskal,
+    "nmi-transpose": lambda y, high: information(y, high) / entropy(high),
     "balanced-accuracy": balanced_accuracy,
     "classification-error": lambda y, high: np.mean(y == high),
     "chi-square": lambda y, high: direction(y, high) * contingency(y, high),
     "likelihood-ratio": lambda y, high: direction(y, high) * contingency(y, high, lambda_="log-likelihood"),
-    "nmi": lambda y, high: direction(y, high) * (entropy(y) + entropy(high) - entropy(y, high)) / entropy(y),
+    "nmi": lambda y, high: information(y, high) / entropy(y),
     "tau-b": kendall,
     "tau-c": lambda y, high: kendall(y, high, "c"),
 }

@@ -22,8 +22,8 @@ from tests.methods.variants import (
 
 UNSCREENED = [
     Variant("rmdr"),
-    Variant("mdr", measure="weighted-balanced-accuracy"),
-    Variant("mdr", measure="fisher"),
+    *(Variant("mdr", measure=name) for name in ("weighted-balanced-accuracy", "fisher", "f-measure", "gamma")),
+    *(Variant("mdr", measure=name) for name in ("gmean-precision", "predictive-summary", "somers-d", "nmi-transpose")),
     Variant("ordmdr", "ordinal"),
 ]
 
