@@ -83,11 +83,7 @@ class SampleClassifier(AnyClassifier[Samples]):
     @staticmethod
     def require_fixed_terms(study: Study, null: NullModel, options: MethodOptions) -> None:
         """For a measure that reads the trait itself, and so would miss what the null model did to the scores."""
-        if (
-            null.transform != "none"
-            or getattr(options, "null_model", None) not in (None, "auto", "glm")
-            or getattr(options, "kinship", None)
-        ):
+        if null.transform != "none" or (null.adjusted and null.facts(study)["kind"] != "glm"):
             raise InputError(
                 f"--measure {options.measure} reads the trait itself. Drop --transform, --null-model and --kinship."
             )
