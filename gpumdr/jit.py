@@ -2,13 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload, typeof_impl
 
 from gpumdr.kernel_cache import KernelCache
 
@@ -50,6 +50,29 @@ def subroutine(function: Function, **options: Any) -> Function:
 def inlined(function: Function) -> Function:
     """A subroutine that is merged into its callers, where constant arguments can unroll its loops."""
     return subroutine(function, forceinline=True)
+
+
+class Constant(int):
+    """An argument that is compiled in. Each value gets its own code, and only once a job uses it."""
+
+
+typeof_impl.register(Constant)(lambda value, _context: numba.types.IntegerLiteral(int(value)))
+
+
+def chosen_by_constant(choices: Mapping[Any, Callable[..., Any]]) -> Callable[..., Any]:
+    """A function whose first argument is a `Constant`, and says which of these takes the rest. Only that is compiled."""
+
+    def function(*arguments: Any) -> Any:
+        raise NotImplementedError("only in compiled code")
+
+    @overload(function, prefer_literal=True, jit_options={"_nrt": False, "forceinline": True})
+    def choose(key, *arguments):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's
+        if not isinstance(key, numba.types.IntegerLiteral):
+            return None
+        chosen = choices[key.literal_value]
+        return lambda key, *arguments: chosen(*arguments)
+
+    return function
 
 
 @intrinsic

@@ -14,11 +14,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
 BYTES = 64
+REGISTER_LANES = 16 if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features()) else 8  # type: ignore[attr-defined]
+"""Of 32 bits. Loops that keep many values live use vectors of this width, so that none spills."""
 
 intrinsic: Any = extending.intrinsic
 """Untyped, because callers do not pass the first parameter of the functions that it wraps."""
@@ -96,18 +98,26 @@ def _borrow(context: Any, builder: Any, kind: VectorsType, data: Any, shape: lis
     return result._getvalue()
 
 
-@intrinsic
-def vectors(typing: Any, array: Any) -> Any:
-    """View a C-ordered array whose last axis is one vector. It must be an argument, so that it outlives the view."""
-    if array.layout != "C":
-        return None
-    kind = VectorsType(VectorType(array.dtype), array.ndim - 1)
+def _view(lanes: int | None) -> Any:
+    @intrinsic
+    def view(typing: Any, array: Any) -> Any:
+        if array.layout != "C":
+            return None
+        kind = VectorsType(VectorType(array.dtype, lanes), array.ndim - 1)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        source = context.make_array(array)(context, builder, arguments[0])
-        return _borrow(context, builder, kind, source.data, cgutils.unpack_tuple(builder, source.shape)[:-1])
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            source = context.make_array(array)(context, builder, arguments[0])
+            return _borrow(context, builder, kind, source.data, cgutils.unpack_tuple(builder, source.shape)[:-1])
 
-    return kind(array), generate
+        return kind(array), generate
+
+    return view
+
+
+vectors = _view(None)
+"""View a C-ordered array whose last axis is one vector. It must be an argument, so that it outlives the view."""
+registers = _view(REGISTER_LANES)
+"""The same for a last axis of `REGISTER_LANES`."""
 
 
 @intrinsic(prefer_literal=True)
@@ -223,8 +233,8 @@ for _name, _instructions in {
 }.items():
     _define(getattr(operator, f"__{_name}__"), _instruction(*_instructions))
     _define(getattr(operator, f"__i{_name}__"), _instruction(*_instructions))
-for _function, _symbol in [(operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ge, ">=")]:
-    _define(_function, _comparison(_symbol), gives_mask=True)
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+    _define(getattr(operator, _name), _comparison(_symbol), gives_mask=True)
 _define(maximum, lambda builder, real, a, b: builder.select(_comparison(">")(builder, real, a, b), a, b))
 _define(minimum, lambda builder, real, a, b: builder.select(_comparison("<")(builder, real, a, b), a, b))
 
@@ -273,13 +283,13 @@ sum_of_lanes = _llvm_function("vector.reduce.add", reduces=True)
 
 @intrinsic
 def to_float32(typing: Any, integers: Any) -> Any:
-    kind = VectorType(types.float32)
+    kind = VectorType(types.float32, integers.lanes)
     return kind(integers), lambda context, builder, _, args: builder.sitofp(args[0], context.get_value_type(kind))
 
 
 @intrinsic
 def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
-    kind = VectorType(dtype.instance_type)
+    kind = VectorType(dtype.instance_type, vector.lanes)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(kind))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.backends.protocol import Backend
+from gpumdr.backends.spectra import Spectra
 from gpumdr.jit import compiled, lowest_bit
 from gpumdr.study.genotypes import Genotypes
 from gpumdr.tables.coding import Coding, Tables
@@ -74,6 +75,11 @@ class DigitPlanes(CodingBatch):
     def observed(cls, coding: Coding) -> DigitPlanes:
         return cls.build(coding, [np.arange(len(coding.category))], 1)
 
+    @property
+    def spectra(self) -> Spectra | None:
+        """The same batch for a transform kernel, if one can take it."""
+        return None
+
     @cached_property
     def rarest_category(self) -> int:
         return int(np.bincount(self.coding.category, minlength=self.coding.n_categories).argmin())
@@ -105,6 +111,23 @@ class DigitPlanes(CodingBatch):
         return np.ascontiguousarray(self.fixed.squares.astype(np.float32)[self.sources].T)
 
 
+class GroupPlanes(DigitPlanes):
+    """Its planes are built only if a kernel asks for them, since a transform needs none."""
+
+    def __init__(self, spectra: Spectra) -> None:
+        vars(self).update(coding=spectra.coding, _spectra=spectra)
+
+    spectra = property(lambda self: self._spectra)
+    n_resamples = property(lambda self: len(self.spectra.elements))
+    planes = property(lambda self: self.spectra.once(_planes_of).planes)
+    sources = property(lambda self: self.spectra.once(_planes_of).sources)
+    fixed = property(lambda self: self.spectra.once(_planes_of).fixed)
+
+
+def _planes_of(spectra: Spectra) -> DigitPlanes:
+    return DigitPlanes.build(spectra.coding, spectra.permutations(), len(spectra.elements))
+
+
 def _n_digits(coding: Coding) -> int:
     return 0 if coding.values is None else FixedPoint.of(coding.values).n_planes
 
@@ -118,6 +141,8 @@ class DigitPlaneBackend(Backend[DigitPlanes]):
     def encode(self, coding: Coding, permutations: Permutations, batch: range | None) -> DigitPlanes:
         if batch is None:
             return DigitPlanes.observed(coding)
+        if permutations.orbits and coding.tallied is not None and 1 < len(batch) == len(permutations.batch_from(batch.start, len(batch))):
+            return GroupPlanes(Spectra(coding, permutations.orbits, batch))
         return DigitPlanes.build(coding, map(permutations.__getitem__, batch), len(batch))
 
     def bytes_per_permutation(self, coding: Coding) -> int:
@@ -128,6 +153,8 @@ class DigitPlaneBackend(Backend[DigitPlanes]):
         return self.tile_work / (self.genotypes.n_samples * max(1, _n_digits(coding)) + 200 * 3**order * coding.n_parts)
 
     def tabulate(self, traits: DigitPlanes, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:
+        if traits.spectra:
+            return traits.spectra.tabulate(self.genotypes, combinations, resamples)
         return recount(self.genotypes, traits, combinations, resamples)
 
 

@@ -86,7 +86,7 @@ class NumpyBackend(DigitPlaneBackend):
                 lost = traits.lost_squares(self.genotypes, partner_rows, resamples).astype(float)
                 lost += traits.lost_squares(self.genotypes, rows, resamples).sum(axis=1, keepdims=True)
                 squares = traits.training_squares - (1 + 1e-6) * lost[..., None]
-                limits = bounds.t_ratio(counts[0], weights[0], squares, screen.main_effect, fixed.error_norm)
+                limits = bounds.t_ratio(counts[0], weights[0], squares, screen.main_effect, fixed.error_norm, joint=True)
         return limits + 1e-6 * (1 + np.abs(limits))
 
 

@@ -13,6 +13,7 @@ from gpumdr.tables.coding import Coding, Tables
 from gpumdr.tables.screens import Screen
 
 if TYPE_CHECKING:
+    from gpumdr.nulls.orbits import Orbits
     from gpumdr.nulls.permutations import Permutations
 
 Traits = TypeVar("Traits")
@@ -38,6 +39,11 @@ class Tile(NamedTuple):
     """Of the batch."""
 
     @property
+    def useful_anchors(self) -> range:
+        """Those that have a partner."""
+        return range(self.anchors.start, min(self.anchors.stop, self.partners.stop - 1), self.anchors.step)
+
+    @property
     def partners_per_anchor(self) -> NDArray[np.int64]:
         anchors = np.arange(self.anchors.start, self.anchors.stop, self.anchors.step)
         return np.clip(self.partners.stop - 1 - anchors, 0, len(self.partners))
@@ -45,6 +51,11 @@ class Tile(NamedTuple):
     @property
     def n_entries(self) -> int:
         return int(self.partners_per_anchor.sum()) * len(self.resamples)
+
+
+def even_slices(whole: range, longest: int) -> list[range]:
+    n_slices = -(-len(whole) // longest)
+    return [whole[len(whole) * i // n_slices : len(whole) * (i + 1) // n_slices] for i in range(n_slices)]
 
 
 class Survivors(NamedTuple):
@@ -86,6 +97,13 @@ class Backend(ABC, Generic[Traits]):
     @abstractmethod
     def tile_entries(self, coding: Coding, order: int) -> float:
         """The entries that it screens in roughly a tenth of a second."""
+
+    def transformed_pairs(self, screen: Screen, coding: Coding, orbits: Orbits, order: int) -> float:
+        """The combinations that it screens under a whole coset in roughly a tenth of a second.
+
+        0 if it would count each permutation by itself.
+        """
+        return 0
 
     @abstractmethod
     def screen(

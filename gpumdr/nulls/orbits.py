@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 
 from gpumdr import streams
 from gpumdr.arrays import Floats
+from gpumdr.jit import compiled, popcount
 
 Integers = NDArray[np.int64]
 
@@ -82,13 +84,38 @@ class Orbits:
             _draw_elements(count, n_bits, stream),
         )
 
+    @property
+    def coset_size(self) -> int:
+        return 1 << min(self.n_bits, COSET_BITS)
+
+    @property
+    def sizes(self) -> Integers:
+        """[sample]: its orbit's."""
+        return np.bincount(self.orbit_of)[self.orbit_of[self._places]]
+
+    def means(self, values: Floats) -> Floats:
+        """[sample]: its orbit's."""
+        return np.bincount(self.orbit_of, values[self.members])[self.orbit_of[self._places]] / self.sizes
+
     def sources(self, element: int) -> NDArray[np.int32]:
         """Under this element, sample i gets the trait of sample `sources[i]`."""
-        parities = np.bitwise_count(self.words & np.uint32(element)) & 1
-        shifts = parities[:, 0] | parities[:, 1] << 1 | parities[:, 2] << 2 | parities[:, 3] << 3
-        sources = np.empty_like(self.members)
-        sources[self.members] = self.members[np.arange(len(sources), dtype=np.int32) ^ shifts[self.orbit_of]]
-        return sources
+        return self.members[self.source_places(element)]
+
+    def source_places(self, element: int) -> NDArray[np.int32]:
+        """[sample]: the place whose trait it gets."""
+        places, (words, kinds) = np.empty_like(self.members), self._distinct_words
+        _shift_places(self._places, words, kinds, np.uint64(element), np.empty(len(words), np.uint8), places)
+        return places
+
+    @cached_property
+    def _places(self) -> NDArray[np.int32]:
+        return np.argsort(self.members).astype(np.int32)
+
+    @cached_property
+    def _distinct_words(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        """And each sample's row of them. There are few, so their shifts stay in cache."""
+        words, kinds = np.unique(self.words, axis=0, return_inverse=True)
+        return words, kinds.ravel()[self.orbit_of[self._places]].astype(np.uint32)
 
     def end_of_coset(self, index: int) -> int:
         """The first permutation after `index` that needs another transform."""
@@ -96,16 +123,15 @@ class Orbits:
 
     def terms(self, values: Floats) -> Terms:
         """Those whose coefficient is not 0."""
-        means, parts = np.empty(len(values)), []
+        parts = []
         for samples, words in self._by_size():
             size = samples.shape[1]
             signs = 1.0 - 2 * (np.bitwise_count(np.arange(size)[:, None] & np.arange(size)) & 1)
             spectrum = values[samples] @ signs / size
-            means[samples] = spectrum[:, :1]
             coefficients = spectrum[:, None, 1:] * signs[:, 1:]
             columns = np.broadcast_arrays(samples[:, :, None], _spans(words)[:, None, 1:], coefficients)
             parts.append([column[coefficients != 0] for column in columns])
-        return Terms(means, *map(np.concatenate, zip(*parts, strict=True)))
+        return Terms(self.means(values), *map(np.concatenate, zip(*parts, strict=True)))
 
     def _by_size(self) -> Iterator[tuple[NDArray[np.int32], NDArray[np.uint32]]]:
         """[orbit, place] and [orbit, word], for each size of orbit."""
@@ -115,6 +141,24 @@ class Orbits:
             end = start + (len(words) << count)
             yield self.members[start:end].reshape(-1, 1 << count), words
             start = end
+
+
+@compiled
+def _shift_places(
+    places: NDArray[np.int32],
+    words: NDArray[np.uint32],
+    kinds: NDArray[np.uint32],
+    element: np.uint64,
+    shifts: NDArray[np.uint8],
+    shifted: NDArray[np.int32],
+) -> None:
+    for kind in range(len(words)):
+        shift = 0
+        for index in range(MOST_WORDS):
+            shift |= (popcount(words[kind, index] & element) & 1) << index
+        shifts[kind] = shift
+    for sample in range(len(places)):
+        shifted[sample] = places[sample] ^ shifts[kinds[sample]]
 
 
 def within_strata(values: Floats, strata: Integers) -> Floats:

@@ -31,9 +31,22 @@ def _between(n: Floats, sums: Floats) -> Floats:
     return ratio(_deviations(n, sums) ** 2, n).sum(CELLS)
 
 
-def _dose_squares(n: Floats, sums: Floats) -> Floats:
+def _snp_effects(n: Floats, sums: Floats, main_effect: MainEffect) -> Floats:
+    """One SNP's fit at each of its levels, about the mean."""
+    if main_effect == MainEffect.LEVELS:
+        return ratio(_deviations(n, sums), n)
     centred = np.arange(3) - ratio((n * np.arange(3)).sum(CELLS, keepdims=True), n.sum(CELLS, keepdims=True))
-    return ratio((centred * _deviations(n, sums)).sum(CELLS) ** 2, (n * centred**2).sum(CELLS))
+    covariance, variance = (each.sum(CELLS, keepdims=True) for each in (centred * _deviations(n, sums), n * centred**2))
+    return centred * ratio(covariance, variance)
+
+
+def _main_squares(n: Floats, sums: Floats, main_effect: MainEffect, joint: bool) -> Floats:
+    """At most what the main effects explain: that of the best single SNP, or of the sum of their separate fits."""
+    effects = [_snp_effects(*snp, main_effect) for snp in zip(_margins(n), _margins(sums), strict=True)]
+    singles = np.array([(sizes * effect**2).sum(CELLS) for sizes, effect in zip(_margins(n), effects, strict=True)])
+    summed = sum(np.moveaxis(effect, -1, axis) for effect, axis in zip(effects, (-2, -1, -3), strict=False))
+    along = singles.sum(axis=0)
+    return np.maximum(singles.max(axis=0), joint * ratio(along**2, (n * summed**2).sum(CELLS) + 1e-9 * along))
 
 
 def pearson(controls: Floats, cases: Floats) -> Floats:
@@ -41,16 +54,16 @@ def pearson(controls: Floats, cases: Floats) -> Floats:
     return ratio(_between(n, cases) * n.sum(CELLS) ** 2, controls.sum(CELLS) * cases.sum(CELLS))
 
 
-def t_ratio(n: Floats, sums: Floats, squares: Floats, main_effect: MainEffect, error_norm: float) -> Floats:
+def t_ratio(n: Floats, sums: Floats, squares: Floats, main_effect: MainEffect, error_norm: float, joint: bool = False) -> Floats:
     """`sums` are in fixed point, and `squares` is at most the complete cases' sum of squares.
 
     Both roots below are lengths of projections of the trait, so rounding moves each by at most `error_norm`.
+    A `joint` bound takes off nearly all the SNPs' main effects, and any other only the largest.
     """
     total, between = n.sum(CELLS), _between(n, sums)
     explained = between
     if main_effect != MainEffect.NONE:
-        measure = _between if main_effect == MainEffect.LEVELS else _dose_squares
-        explained = between - np.max(list(map(measure, _margins(n), _margins(sums))), axis=0)
+        explained = between - _main_squares(n, sums, main_effect, joint)
     residual = squares - ratio(sums.sum(CELLS) ** 2, total) - between
     top = np.sqrt(np.maximum(total - 2, 0)) * (np.sqrt(np.maximum(explained, 0) + 1e-12 * between) + error_norm)
     bottom = np.sqrt(np.maximum(residual - 1e-12 * squares, 0)) - error_norm

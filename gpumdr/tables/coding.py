@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class Coding:
             return self.category.astype(np.float64) if self.values is None else self.values
         return None
 
-    @property
+    @cached_property
     def classes(self) -> NDArray[np.int16]:
         """[sample]: part and category as one number, the category varying fastest."""
         part = 0 if self.part is None else self.part.astype(np.int16)

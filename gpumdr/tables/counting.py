@@ -30,9 +30,19 @@ class CodingBatch:
     sources: NDArray[np.int32]
     """[resample, sample]: whose value each sample has. Without values it has no resamples."""
 
+    @staticmethod
+    def of(coding: Coding, permutations: Iterable[NDArray[np.integer]], n_resamples: int) -> CodingBatch:
+        no_bits = np.empty((0, len(coding.category)), bool)
+        return CodingBatch(coding, *permute_planes(coding, no_bits, permutations, n_resamples))
+
     @property
     def n_resamples(self) -> int:
         return len(self.planes)
+
+
+def bytes_per_resample(coding: Coding) -> int:
+    n_samples = len(coding.category)
+    return 8 * coding.n_classes * words_for(n_samples) + (0 if coding.values is None else 4 * n_samples)
 
 
 def permute_planes(
@@ -46,15 +56,14 @@ def permute_planes(
     planes = np.empty((n_resamples, len(bits), words_for(bits.shape[1])), np.uint64)
     sources = np.empty((0 if coding.values is None else n_resamples, bits.shape[1]), np.int32)
     for resample, permutation in zip(range(n_resamples), permutations, strict=True):
-        planes[resample] = pack_bits(bits.take(permutation, axis=1))
+        planes[resample] = pack_bits(bits.take(permutation, axis=1) if len(bits) > 1 else bits)
         if len(sources):
             sources[resample] = permutation
     return planes, sources
 
 
 def observed_tables(genotypes: Genotypes, coding: Coding, combinations: NDArray[np.int32]) -> Tables:
-    n_samples = genotypes.n_samples
-    observed = CodingBatch(coding, *permute_planes(coding, np.empty((0, n_samples), bool), [np.arange(n_samples)], 1))
+    observed = CodingBatch.of(coding, [np.arange(genotypes.n_samples)], 1)
     return recount(genotypes, observed, combinations, np.zeros(len(combinations), np.int32))
 
 

@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 from gpumdr.backends.cpu.counting import BLOCK, GROUPS, LANES, Words, list_rows, sample_major
 from gpumdr.backends.cpu.kernel import Piece, Rule, Sums, TableSplit, screen_piece
 from gpumdr.backends.digit_planes import DigitPlaneBackend, DigitPlanes
-from gpumdr.backends.protocol import NO_SNP, Survivors, Tile
+from gpumdr.backends.protocol import NO_SNP, Survivors, Tile, even_slices
+from gpumdr.jit import Constant
+from gpumdr.nulls.orbits import Orbits
+from gpumdr.tables.coding import Coding
+from gpumdr.backends.cpu.transform import TileTransform, pairs_per_second, suits
 from gpumdr.simd import aligned_empty
 from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits
 from gpumdr.tables.screens import Bound, Screen
@@ -38,15 +42,25 @@ class CpuBackend(DigitPlaneBackend):
         self._matrix = sample_major(genotypes.planes, scan_order, bool(by_block.any()))
         self._everyone = pack_bits(np.ones(genotypes.n_samples, bool))
 
+    def transformed_pairs(self, screen: Screen, coding: Coding, orbits: Orbits, order: int) -> float:
+        if not suits(screen, coding):
+            return 0
+        return 0.2 * pairs_per_second(self.genotypes.n_samples, orbits.coset_size, order)
+
     def screen(
         self, screen: Screen, traits: DigitPlanes, tile: Tile, thresholds: NDArray[np.float32], capacity: int
     ) -> Survivors | None:
+        if traits.spectra and suits(screen, traits.coding):
+            transform = TileTransform(self.genotypes, self.scan_order, traits.spectra, tile)
+            return transform.screen(screen, thresholds, capacity)
         survivors, n_found = Survivors.empty(capacity), 0
         prefix_cells, coding = self._prefix_cells(tile.prefix), traits.coding
         split, n_tables = (
             TableSplit(len(prefix_cells), coding.n_parts, coding.n_held_out),
             len(prefix_cells) * coding.n_parts,
         )
+        known_cells = len(prefix_cells) if coding.n_parts == 1 and len(prefix_cells) <= 3 else 0
+        constants = Constant(screen.bound), Constant(screen.main_effect), Constant(known_cells)
         tables = aligned_empty((2 * 9 * (n_tables + len(prefix_cells)), LANES), np.int32)
         for cut in self._cut(traits, tile, n_tables):
             piece, selections = self._piece(cut, n_tables), self._selections(cut.anchors)
@@ -54,7 +68,7 @@ class CpuBackend(DigitPlaneBackend):
             sizes, tallies = (_prepare_sums(selections, each, prefix_cells, piece.bundle) for each in features)
             rule = self._rule(screen, traits, cut, thresholds, add_tallies)
             n_found = screen_piece(
-                self._matrix, self._planes_in_block, piece, split, rule, sizes, tallies, tables, survivors, n_found
+                *constants, self._matrix, self._planes_in_block, piece, split, rule, sizes, tallies, tables, survivors, n_found
             )
             if n_found > capacity:
                 return None
@@ -66,10 +80,9 @@ class CpuBackend(DigitPlaneBackend):
         bytes_each = n_digits * (self.genotypes.n_samples // 2 + 150 * n_tables * n_spans)
         n_lists = max(16, _LIST_BYTES // bytes_each)
         n_resamples = max(1, min(_RESAMPLES, math.isqrt(n_lists), 512 // n_tables, len(tile.resamples)))
-        anchors = range(tile.anchors.start, min(tile.anchors.stop, tile.partners.stop - 1), tile.anchors.step)
-        for some_anchors in _even_slices(anchors, min(_ANCHORS, n_lists // n_resamples)):
+        for some_anchors in even_slices(tile.useful_anchors, min(_ANCHORS, n_lists // n_resamples)):
             partners = range(max(tile.partners.start, some_anchors.start + 1), tile.partners.stop)
-            for resamples in _even_slices(tile.resamples, n_resamples):
+            for resamples in even_slices(tile.resamples, n_resamples):
                 yield Tile(tile.prefix, some_anchors, partners, resamples)
 
     def _piece(self, tile: Tile, n_tables: int) -> Piece:
@@ -118,8 +131,6 @@ class CpuBackend(DigitPlaneBackend):
                 partners = np.minimum(np.arange(first, end), tile.partners.stop - 1)
                 lost = self._lost(traits, partners, resamples).reshape(len(resamples), -1, LANES)
         return Rule(
-            int(screen.bound),
-            int(screen.main_effect),
             fixed.centre if fixed else 0,
             int(add_tallies),
             float(error),
@@ -133,11 +144,6 @@ class CpuBackend(DigitPlaneBackend):
         lost = traits.lost_squares(self.genotypes, self.scan_order[positions], resamples)
         lost[:, positions == NO_SNP] = 0
         return lost
-
-
-def _even_slices(whole: range, longest: int) -> list[range]:
-    n_slices = -(-len(whole) // longest)
-    return [whole[len(whole) * i // n_slices : len(whole) * (i + 1) // n_slices] for i in range(n_slices)]
 
 
 def _features(traits: DigitPlanes, resamples: range) -> tuple[list[Words], bool]:

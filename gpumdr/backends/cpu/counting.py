@@ -36,7 +36,7 @@ def _exchange(bits: Vectors, size: int, distance: int, mask: int) -> None:
 
 
 @inlined
-def _transpose(bits: Vectors, size: int) -> None:
+def transpose_bits(bits: Vectors, size: int) -> None:
     """Exchange bit i of vector j with bit j of vector i, in each lane (size 32) or each half lane (size 16)."""
     if size == 32:
         _exchange(bits, size, 16, 0x0000FFFF)
@@ -76,7 +76,7 @@ def _fill_matrix(planes: NDArray[np.int32], snps: NDArray[np.int32], matrix: NDA
                 rows = vectors(matrix)[block, span, plane]
                 for row in range(GROUPS):
                     bits[row] = rows[first_row + row]
-                _transpose(bits, GROUPS)
+                transpose_bits(bits, GROUPS)
                 for row in range(GROUPS):
                     rows[first_row + row] = bits[row]
 
@@ -205,12 +205,12 @@ def _unslice(digits: Vectors, depth: int, sums: Vectors) -> None:
     if depth > 16:
         for digit in range(GROUPS):
             sums[digit] = digits[digit] if digit < depth else full(np.int32(0))
-        _transpose(sums, GROUPS)
+        transpose_bits(sums, GROUPS)
         return
     halves = scratch(np.int32, 16)
     for digit in range(16):
         halves[digit] = digits[digit] if digit < depth else full(np.int32(0))
-    _transpose(halves, 16)
+    transpose_bits(halves, 16)
     for group in range(16):
         sums[group], sums[16 + group] = halves[group] & 0xFFFF, (halves[group] >> 16) & 0xFFFF
 

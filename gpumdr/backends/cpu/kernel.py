@@ -46,10 +46,8 @@ class Place(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """A screen and its terms."""
+    """A screen's terms."""
 
-    kind: int
-    main_effect: int
     centre: int
     add_tallies: int
     """1 if the sizes were counted without the tallies, which must then be added."""
@@ -123,7 +121,7 @@ def _complete(split: TableSplit, at: Place, sums: Sums, part: int, group: int, c
 
 
 @inlined
-def _screen_group(split: TableSplit, rule: Rule, at: Place, tables: Vectors, lost: Vector) -> Vector:
+def _screen_group(kind: int, main_effect: int, split: TableSplit, rule: Rule, at: Place, tables: Vectors, lost: Vector) -> Vector:
     """The mean bound over training sets. `tables` has each part's sizes and tallies, and then room for their sum."""
     n_cells, whole = 9 * split.n_prefix_cells, 0
     sizes, tallies = scratch(np.float32, MAX_CELLS), scratch(np.float32, MAX_CELLS)
@@ -145,7 +143,7 @@ def _screen_group(split: TableSplit, rule: Rule, at: Place, tables: Vectors, los
             sizes[cell], tallies[cell] = to_float32(size), to_float32(tally - size * rule.centre)
         squares = rule.squares[at.anchor, at.resample, training] - lost
         needed = -np.inf if split.n_held_out else rule.thresholds[at.resample, 0]
-        bound = screens.bound(rule.kind, rule.main_effect, sizes, tallies, n_cells, squares, rule.error, needed)
+        bound = screens.bound(kind, main_effect, sizes, tallies, n_cells, squares, rule.error, needed)
         if not split.n_held_out:
             return bound
         total = where(bound >= rule.thresholds[at.resample, 1 + training], np.inf, total + bound)
@@ -154,6 +152,8 @@ def _screen_group(split: TableSplit, rule: Rule, at: Place, tables: Vectors, los
 
 @inlined
 def _screen_groups(
+    kind: int,
+    main_effect: int,
     split: TableSplit,
     rule: Rule,
     at: Place,
@@ -171,22 +171,34 @@ def _screen_groups(
         lost = full(np.float32(0))
         if len(rule.lost):
             lost = vectors(rule.lost)[at.resample, (at.block - rule.first_block) * GROUPS + group]
-        bounds[group] = _screen_group(split, rule, at, tables, lost)
+        bounds[group] = _screen_group(kind, main_effect, split, rule, at, tables, lost)
 
 
 @subroutine
-def _screen_pairs(rule: Rule, at: Place, sizes: Sums, tallies: Sums, groups: range, bounds: Vectors) -> None:
-    """The commonest split, as constants: the compiler then keeps a whole table in registers."""
-    _screen_groups(TableSplit(1, 1, 0), rule, at, sizes, tallies, scratch(np.int32, 18), groups, bounds)
-
-
-@subroutine
-def _screen_triples(rule: Rule, at: Place, sizes: Sums, tallies: Sums, groups: range, bounds: Vectors) -> None:
-    _screen_groups(TableSplit(3, 1, 0), rule, at, sizes, tallies, scratch(np.int32, 54), groups, bounds)
+def _screen_split(
+    kind: int,
+    main_effect: int,
+    n_prefix_cells: int,
+    split: TableSplit,
+    rule: Rule,
+    at: Place,
+    sizes: Sums,
+    tallies: Sums,
+    tables: Vectors,
+    groups: range,
+    bounds: Vectors,
+) -> None:
+    """Pairs and triples without folds give `n_prefix_cells` as a constant, so a whole table can stay in registers."""
+    if n_prefix_cells:
+        split, tables = TableSplit(np.int64(n_prefix_cells), 1, 0), scratch(np.int32, 54)
+    _screen_groups(kind, main_effect, split, rule, at, sizes, tallies, tables, groups, bounds)
 
 
 @compiled
 def screen_piece(
+    kind: int,
+    main_effect: int,
+    n_prefix_cells: int,
     matrix: NDArray[np.int32],
     planes_in_block: NDArray[np.int64],
     piece: Piece,
@@ -217,12 +229,9 @@ def screen_piece(
                 groups = range(first // LANES, (end + LANES - 1) // LANES)
                 for resample in range(piece.n_resamples):
                     at = Place(block, n_planes, anchor, anchor - start, piece.n_levels[anchor], resample)
-                    if split.n_prefix_cells * split.n_parts == 1:
-                        _screen_pairs(rule, at, sizes, tallies, groups, bounds)
-                    elif split.n_prefix_cells == 3 and split.n_parts == 1:
-                        _screen_triples(rule, at, sizes, tallies, groups, bounds)
-                    else:
-                        _screen_groups(split, rule, at, sizes, tallies, vectors(tables), groups, bounds)
+                    _screen_split(
+                        kind, main_effect, n_prefix_cells, split, rule, at, sizes, tallies, vectors(tables), groups, bounds
+                    )
                     n_found = _collect(piece, at, first, end, bounds, rule.thresholds[resample, 0], survivors, n_found)
             if n_found > len(survivors.bound):
                 return n_found

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from gpumdr.jit import inlined
+from gpumdr.jit import chosen_by_constant, inlined
 from gpumdr.simd import (
     Vector,
     Vectors,
@@ -72,18 +72,49 @@ def _between(sizes: Vectors, tallies: Vectors, start: int, stop: int, mean: Vect
 
 
 @inlined
-def _dose_squares(sizes: Vectors, tallies: Vectors, start: int, size: Vector, mean: Vector) -> Vector:
+def _snp_fit(main_effect: int, sizes: Vectors, tallies: Vectors, start: int, size: Vector, mean: Vector) -> Vector:
+    """Replace one SNP's three tallies by its fitted effects, and return the sum of squares that they explain."""
+    explained = _zero()
+    if main_effect == MainEffect.LEVELS.value:
+        for level in range(start, start + 3):
+            deviation = tallies[level] - sizes[level] * mean
+            tallies[level] = deviation / maximum(sizes[level], 1.0)
+            explained += deviation * tallies[level]
+        return explained
     mean_dose = (sizes[start + 1] + 2.0 * sizes[start + 2]) / size
     covariance = variance = _zero()
     for dose in range(3):
         centred = dose - mean_dose
         covariance += centred * (tallies[start + dose] - sizes[start + dose] * mean)
         variance += centred * centred * sizes[start + dose]
-    return covariance * covariance / maximum(variance, 0.25)
+    slope = covariance / maximum(variance, 0.25)
+    for dose in range(3):
+        tallies[start + dose] = slope * (dose - mean_dose)
+    return covariance * slope
 
 
 @inlined
-def pearson(sizes: Vectors, tallies: Vectors, n_cells: int) -> Vector:
+def _main_squares(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, size: Vector, mean: Vector) -> Vector:
+    """At most what the main effects explain: the best single SNP, or the sum of the SNPs' separate fits."""
+    snp_sizes, effects = scratch(np.float32, 9), scratch(np.float32, 9)
+    _margins(sizes, n_cells, snp_sizes)
+    n_snps = _margins(tallies, n_cells, effects)
+    single = along = length = _zero()
+    for snp in range(n_snps):
+        explained = _snp_fit(main_effect, snp_sizes, effects, 3 * snp, size, mean)
+        single, along = maximum(explained, single), along + explained
+    for prefix_cell in range(n_cells // 9):
+        of_prefix = effects[6 + prefix_cell] if n_snps == 3 else _zero()
+        for anchor in range(3):
+            for partner in range(3):
+                effect = of_prefix + effects[anchor] + effects[3 + partner]
+                length += sizes[9 * prefix_cell + 3 * anchor + partner] * effect * effect
+    # The fits cancel only by rounding, and then must count for nothing.
+    return maximum(along * along / (length + _SLACK * along), single)
+
+
+@inlined
+def _pearson(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float) -> Vector:
     size, tally = maximum(_total(sizes, n_cells), 1.0), _total(tallies, n_cells)
     mean = tally / size
     between = _between(sizes, tallies, 0, n_cells, mean) * (1 + 2 * _SLACK) + tally * 1e-10
@@ -91,26 +122,21 @@ def pearson(sizes: Vectors, tallies: Vectors, n_cells: int) -> Vector:
 
 
 @inlined
-def t_ratio(sizes: Vectors, tallies: Vectors, n_cells: int, main_effect: int, squares: Vector, error: float) -> Vector:
+def _t_ratio(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float) -> Vector:
     size, tally = maximum(_total(sizes, n_cells), 1.0), _total(tallies, n_cells)
     mean = tally / size
     between = _between(sizes, tallies, 0, n_cells, mean) * (1 + _SLACK)
-    single = _zero()
-    if main_effect != MainEffect.NONE.value:
-        snp_sizes, snp_tallies = scratch(np.float32, 9), scratch(np.float32, 9)
-        _margins(sizes, n_cells, snp_sizes)
-        for snp in range(_margins(tallies, n_cells, snp_tallies)):
-            if main_effect == MainEffect.LEVELS.value:
-                single = maximum(_between(snp_sizes, snp_tallies, 3 * snp, 3 * snp + 3, mean), single)
-            else:
-                single = maximum(_dose_squares(snp_sizes, snp_tallies, 3 * snp, size, mean), single)
-    top = sqrt(maximum(size - 2.0, 0.0)) * (sqrt(maximum(between - single, 0.0)) + error)
     bottom = sqrt(maximum(squares - tally * mean - between, 0.0)) - error
-    return where(bottom > 0.0, top / bottom * (1 + _SLACK), np.inf)
+    scale = sqrt(maximum(size - 2.0, 0.0)) / bottom * (1 + _SLACK)
+    quick = where(bottom > 0.0, scale * (sqrt(between) + error), np.inf)
+    if main_effect == MainEffect.NONE.value or not mask_bits(quick >= needed):
+        return quick
+    explained = between - _main_squares(main_effect, sizes, tallies, n_cells, size, mean)
+    return where(bottom > 0.0, scale * (sqrt(maximum(explained, 0.0)) + error), np.inf)
 
 
 @inlined
-def accuracy(sizes: Vectors, tallies: Vectors, n_cells: int, error: float) -> Vector:
+def _accuracy(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float) -> Vector:
     size, tally = _total(sizes, n_cells), _total(tallies, n_cells)
     per_tally, per_other = 1.0 / tally, 1.0 / (size - tally)
     distance = _zero()
@@ -122,7 +148,7 @@ def accuracy(sizes: Vectors, tallies: Vectors, n_cells: int, error: float) -> Ve
 
 
 @inlined
-def _log(x: Vector) -> Vector:
+def log(x: Vector) -> Vector:
     """Within 2e-7 (1 + |ln x|), from the series of atanh. Finite at 0, so that 0 ln 0 is 0."""
     exponent = (reinterpret(x, np.int32) - _ROOT_HALF_BITS) >> 23
     mantissa = reinterpret(reinterpret(x, np.int32) - (exponent << 23), np.float32)
@@ -135,7 +161,7 @@ def _log(x: Vector) -> Vector:
 @inlined
 def _log_likelihood(size: Vector, tally: Vector) -> Vector:
     share = 1.0 / maximum(size, 1.0)
-    return tally * _log(tally * share) + (size - tally) * _log((size - tally) * share)
+    return tally * log(tally * share) + (size - tally) * log((size - tally) * share)
 
 
 @inlined
@@ -159,7 +185,7 @@ def _gain_limit(sizes: Vectors, tallies: Vectors, n_cells: int, prior: float) ->
 
 
 @inlined
-def deviance(sizes: Vectors, tallies: Vectors, n_cells: int, main_effect: int, needed: float) -> Vector:
+def _deviance(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float) -> Vector:
     quick = 2.0 * _gain_limit(sizes, tallies, n_cells, 0.0)
     if not mask_bits(quick >= needed):
         return quick
@@ -180,12 +206,12 @@ def deviance(sizes: Vectors, tallies: Vectors, n_cells: int, main_effect: int, n
 
 
 @inlined
-def k2(sizes: Vectors, tallies: Vectors, n_cells: int, needed: float) -> Vector:
+def _k2(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float) -> Vector:
     size, tally = _total(sizes, n_cells), _total(tallies, n_cells)
-    score = 0.5 * _log(size + 1.0) - _log_likelihood(size + 1.0, tally + 0.5)
+    score = 0.5 * log(size + 1.0) - _log_likelihood(size + 1.0, tally + 0.5)
     score += _log_error(size, n_cells) + ((n_cells - 1) * 0.5 * math.log(2 * math.pi) + STIRLING_SLACK)
     for cell in range(0, n_cells, 3):
-        score -= 0.5 * _log((sizes[cell] + 1.0) * (sizes[cell + 1] + 1.0) * (sizes[cell + 2] + 1.0))
+        score -= 0.5 * log((sizes[cell] + 1.0) * (sizes[cell + 1] + 1.0) * (sizes[cell + 2] + 1.0))
     quick = score + _log_likelihood(size + n_cells, tally + 0.5 * n_cells) + _gain_limit(sizes, tallies, n_cells, 0.5)
     if not mask_bits(quick >= needed):
         return quick
@@ -194,24 +220,7 @@ def k2(sizes: Vectors, tallies: Vectors, n_cells: int, needed: float) -> Vector:
     return score
 
 
-@inlined
-def bound(
-    kind: int,
-    main_effect: int,
-    sizes: Vectors,
-    tallies: Vectors,
-    n_cells: int,
-    squares: Vector,
-    error: float,
-    needed: float,
-) -> Vector:
-    """Where no lane can reach `needed`, the bound may be a looser one."""
-    if kind == Bound.PEARSON.value:
-        return pearson(sizes, tallies, n_cells)
-    if kind == Bound.T_RATIO.value:
-        return t_ratio(sizes, tallies, n_cells, main_effect, squares, error)
-    if kind == Bound.ACCURACY.value:
-        return accuracy(sizes, tallies, n_cells, error)
-    if kind == Bound.DEVIANCE.value:
-        return deviance(sizes, tallies, n_cells, main_effect, needed)
-    return k2(sizes, tallies, n_cells, needed)
+bound = chosen_by_constant(
+    {Bound.PEARSON: _pearson, Bound.T_RATIO: _t_ratio, Bound.ACCURACY: _accuracy, Bound.DEVIANCE: _deviance, Bound.K2: _k2}
+)
+"""They all take the same arguments. Where no lane can reach `needed`, the bound may be a looser one."""

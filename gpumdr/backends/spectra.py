@@ -1,0 +1,182 @@
+"""A batch of permutations from a group, as the transform kernels take it. It needs no table of samples for each."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpumdr.arrays import Floats
+from gpumdr.jit import compiled, lowest_bit
+from gpumdr.nulls.orbits import Orbits, Terms
+from gpumdr.study.genotypes import MISSING, Genotypes
+from gpumdr.tables.coding import Coding, Tables
+from gpumdr.tables.counting import CodingBatch, bytes_per_resample, recount
+
+Built = TypeVar("Built")
+
+STORED_BYTES = 2**17
+"""Of one permutation. Larger ones are worked out again for each table, which takes as long as counting it."""
+_PLACES_AT_ONCE = 2**18
+_FINEST_STEP = 0.03
+"""In standard errors of the mean. Rounding then moves a bound by 0.02 standard deviations."""
+LARGEST_MEAN = 2**18
+"""Of an orbit, in steps."""
+
+
+class Grid(NamedTuple):
+    """The trait in whole steps, such that every term is whole too and any sum of samples fits in an int32."""
+
+    values: Floats
+    """[sample]: about their mean."""
+    centre: float
+    """What was taken off, in steps."""
+    step: float
+    """A binary trait loses nothing: it is exactly (values + centre) * step."""
+    error_norm: float
+    """The Euclidean norm of the rounding errors, in steps."""
+
+    @classmethod
+    def of(cls, tallied: Floats, orbits: Orbits) -> Grid:
+        centred, sizes = tallied - tallied.mean(), orbits.sizes
+        step = max(
+            _FINEST_STEP * centred.std() / np.sqrt(len(centred)),
+            np.abs(centred).sum() / 2 / (2**31 - 32 * len(centred)),
+            np.abs(orbits.means(centred)).max() / (LARGEST_MEAN - 32),
+        )
+        if np.isin(tallied, (0, 1)).all():
+            step = 2.0 ** min(-4, np.ceil(np.log2(step or 1.0)))
+            centre = 16 * np.rint(tallied.mean() / step / 16)
+            return cls(tallied / step - centre, centre, step, 0.0)
+        exact = centred / (step or 1.0)
+        values = sizes * np.rint(exact / sizes)
+        return cls(values, tallied.mean() / (step or 1.0), step or 1.0, float(np.sqrt(np.sum((values - exact) ** 2))))
+
+
+class Spectra:
+    """The permutations share a coset, so a cell's sum under each is one entry of one transform."""
+
+    def __init__(self, coding: Coding, orbits: Orbits, batch: range) -> None:
+        assert coding.tallied is not None
+        self.coding, self.orbits, self.elements = coding, orbits, orbits.elements[batch.start : batch.stop]
+        self.tallied: Floats = coding.tallied
+        self.n_buckets = orbits.coset_size
+        self.outputs = self.elements % self.n_buckets
+        """[resample]: its entry of the transform."""
+        self._lock = threading.RLock()
+        self._built: dict[Callable[[Spectra], Any], Any] = {}
+
+    def once(self, build: Callable[[Spectra], Built]) -> Built:
+        """`build(self)`, which the first thread to ask works out for all."""
+        with self._lock:
+            if build not in self._built:
+                self._built[build] = build(self)
+            return self._built[build]
+
+    def permutations(self) -> Iterator[NDArray[np.int32]]:
+        return map(self.orbits.sources, self.elements)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.of(self.tallied, self.orbits)
+
+    def terms(self, values: Floats) -> Terms:
+        """With buckets for words. The bits that the batch's elements share have gone into the signs."""
+        terms, shared = self.orbits.terms(values), self.elements[0] - self.outputs[0]
+        signs = 1.0 - 2 * (np.bitwise_count(terms.words & shared) & 1)
+        return terms._replace(words=terms.words % self.n_buckets, coefficients=signs * terms.coefficients)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """[sample]: what a missing call takes from the variance. Its square in steps, or 1 in the rarer category."""
+        if self.coding.values is not None:
+            return self.grid.values**2
+        return self.tallied if self.tallied.mean() <= 0.5 else 1 - self.tallied
+
+    def most_lost(self, genotypes: Genotypes, snps: NDArray[np.int32]) -> NDArray[np.float32]:
+        """[SNP]: at least the sum of `weights` over its missing calls, under any of the permutations."""
+        lost = np.zeros(len(snps), np.float32)
+        if genotypes.level_counts[snps, MISSING].any():
+            known = self.once(_unknown_losses)
+            new = np.array([snp for snp in snps.tolist() if snp not in known], np.int32)
+            losses = np.empty(len(new))
+            _most_lost(genotypes.planes, new, *self.once(_weight_terms), np.empty(self.n_buckets), losses)
+            known.update(zip(new.tolist(), losses.tolist(), strict=True))
+            lost[:] = [known[snp] for snp in snps.tolist()]
+        return lost * np.float32(1 + 1e-6)
+
+    def tabulate(self, genotypes: Genotypes, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:
+        """To the last bit as any other form of the same permutations would give them."""
+        if bytes_per_resample(self.coding) <= STORED_BYTES or not len(resamples):
+            return recount(genotypes, self.once(_stored) if len(resamples) else self._of([]), combinations, resamples)
+        parts, step = [], max(1, _PLACES_AT_ONCE // genotypes.n_samples)
+        for start in range(0, len(resamples), step):
+            own = self._of(self.elements[resamples[start : start + step]])
+            parts.append(recount(genotypes, own, combinations[start : start + step], np.arange(own.n_resamples)))
+        order, *fields = zip(*parts, strict=True)
+        return Tables(order[0], *(None if field[0] is None else np.concatenate(field) for field in fields))  # type: ignore[arg-type]
+
+    def _of(self, elements: Any) -> CodingBatch:
+        return CodingBatch.of(self._by_place, map(self.orbits.source_places, elements), len(elements))
+
+    @cached_property
+    def _by_place(self) -> Coding:
+        coding, members = self.coding, self.orbits.members
+        values = None if coding.values is None else coding.values[members]
+        return replace(coding, category=coding.category[members], values=values)
+
+
+def _stored(spectra: Spectra) -> CodingBatch:
+    return spectra._of(spectra.elements)
+
+
+def _unknown_losses(spectra: Spectra) -> dict[int, float]:
+    return {}
+
+
+def _weight_terms(spectra: Spectra) -> tuple[Floats, NDArray[np.int64], NDArray[np.uint32], Floats]:
+    """The means, where each sample's terms start, and their buckets and coefficients."""
+    terms = spectra.terms(spectra.weights)
+    by_sample = np.argsort(terms.samples, kind="stable")
+    starts = np.searchsorted(terms.samples[by_sample], np.arange(len(terms.means) + 1))
+    return terms.means, starts, terms.words[by_sample], terms.coefficients[by_sample]
+
+
+@compiled
+def _most_lost(
+    planes: NDArray[np.uint64],
+    snps: NDArray[np.int32],
+    means: Floats,
+    starts: NDArray[np.int64],
+    buckets: NDArray[np.uint32],
+    coefficients: Floats,
+    sums: Floats,
+    losses: Floats,
+) -> None:
+    for index in range(len(snps)):
+        for bucket in range(len(sums)):
+            sums[bucket] = 0
+        for word in range(planes.shape[2]):
+            missing = planes[snps[index], 0, word] & planes[snps[index], 1, word]
+            while missing:
+                sample = 64 * word + lowest_bit(missing)
+                sums[0] += means[sample]
+                for term in range(starts[sample], starts[sample + 1]):
+                    sums[buckets[term]] += coefficients[term]
+                missing &= missing - np.uint64(1)
+        distance = 1
+        while distance < len(sums):
+            for pair in range(len(sums) // 2):
+                low = np.uint64(pair + (pair & -distance))
+                high = low + np.uint64(distance)
+                sums[low], sums[high] = sums[low] + sums[high], sums[low] - sums[high]
+            distance *= 2
+        largest = 0.0
+        for total in sums:
+            largest = max(largest, total)
+        losses[index] = largest
