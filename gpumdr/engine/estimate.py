@@ -71,7 +71,12 @@ def _probe(worker: Worker, order: int, batch_size: int, tile_entries: float, n_t
 
     top = TopModels.empty(order, job.top_sizes)
     seconds, serial = pass_seconds(top, 1, job.top_sizes[0]), 0.0
-    if n_permutations and job.collector:
+    if n_permutations and job.stand_ins:
+        started = time.perf_counter()
+        job.stand_ins(0)
+        remaking = np.array([0, time.perf_counter() - started]) / n_shards
+        seconds += n_permutations * (remaking + pass_seconds(TopModels.empty(order, (1,) * len(top.sizes)), 1, 1))
+    elif n_permutations and job.collector:
         batch = range(min(batch_size, n_permutations))
         worker.traits(range(1))
         started = time.perf_counter()

@@ -51,6 +51,8 @@ class Job:
     """By order."""
     listed: dict[int, Combinations] = field(default_factory=dict)
     """By order, if only these combinations are scanned."""
+    stand_ins: Callable[[int], Genotypes] | None = None
+    """Where a permutation changes the genotypes: those to scan for it, under the observed trait."""
 
     @property
     def exhaustive(self) -> bool:

@@ -18,6 +18,7 @@ from gpumdr.engine.job import Job
 from gpumdr.engine.listed import ListedTile, listed_tiles
 from gpumdr.engine.permuted import PermutationCollector
 from gpumdr.engine.pools import Pending, Pool
+from gpumdr.engine.rescan import rescan
 from gpumdr.engine.state import ScanState
 from gpumdr.engine.tiles import Shape, choose_shape, tiles
 from gpumdr.engine.top import TopModels
@@ -84,6 +85,10 @@ class Scheduler:
             for latest in self._pass(order, state, None):
                 yield (state := latest)
             state = replace(state, top=state.top.trimmed(), observed=True, shape=(), units_done=0)
+        if self.job.stand_ins:
+            # Unit 0 is the observed trait, which is done.
+            yield from self._search(order, replace(state, units_done=max(1, state.units_done)), rescan)
+            return
         while state.permutations_done < n_permutations:
             # A batch that was under way goes on, unless there is now too little memory for it.
             if not (state.units_done and state.batch_size <= self.batch_size):
@@ -128,18 +133,19 @@ class Scheduler:
                 state = replace(state, current=collector, work_done=state.work_done + n_entries)
             yield state
 
-    def _search(self, order: int, state: ScanState) -> Iterator[ScanState]:
+    def _search(self, order: int, state: ScanState, unit: Callable[..., Any] = Worker.search) -> Iterator[ScanState]:
         """Each permutation repeats the search, and its best statistic counts against every reported model."""
         shard, n_shards = self.job.shard
         runs = [None, *range(shard, self.job.n_scanned_permutations, n_shards)][state.units_done :]
-        for run, (entries, n_tried) in self._in_order(runs, lambda run: self.pool.submit(Worker.search, order, run)):
+        for run, (entries, n_tried) in self._in_order(runs, lambda run: self.pool.submit(unit, order, run)):
             if run is None:
                 state = replace(state, top=state.top.add(entries).trimmed(), n_tried=n_tried, observed=True)
             else:
                 # As a combination that is not reported, it counts against them all.
                 best = Entries(np.full((1, order), NO_SNP, np.int32), entries.resamples[:1], entries.scores[:1])
                 state = replace(state, done=(*state.done, self._start(state.top, range(run, run + 1)).add(best)))
-            state = replace(state, units_done=state.units_done + 1, work_done=state.work_done + self.job.evaluations)
+            work = state.work_done + (self.job.evaluations or n_tried)
+            state = replace(state, units_done=state.units_done + 1, work_done=work)
             yield state
         yield replace(state, finished=True)
 

@@ -20,6 +20,8 @@ from gpumdr.engine.job import Job
 from gpumdr.engine.listed import ListedTile
 from gpumdr.engine.tiles import halves
 from gpumdr.engine.trial import Trial
+from gpumdr.tables.by_sample import BySample
+from gpumdr.tables.samples import holders_of
 
 MOST_SURVIVORS = 2**18
 """Survivors of one call to a backend. A tile with more is split."""
@@ -73,7 +75,8 @@ class Worker:
         job, backend = self.job, self.backends[0]
         coding = job.statistic.coding
         entries = {order: backend.tile_entries(coding, order) for order in job.orders}
-        return Capacity(backend.name, entries, backend.bytes_per_permutation(coding))
+        holders = 4 * job.genotypes.n_samples if isinstance(job.statistic, BySample) else 0
+        return Capacity(backend.name, entries, holders or backend.bytes_per_permutation(coding))
 
     def traits(self, batch: range | None) -> Any:
         """These permutations, or for None the observed trait, as the backend encodes them. The latest is kept."""
@@ -84,10 +87,15 @@ class Worker:
             return self._batch[1]
 
     def _encode(self, batch: range | None) -> Any:
+        if isinstance(self.job.statistic, BySample):
+            return holders_of(self.job.permutations, batch)
         return self.backends[0].encode(self.job.statistic.coding, self.job.permutations, batch)
 
     def score(self, traits: Any, combinations: Combinations, resamples: NDArray[np.int32]) -> Floats:
         """[entry, score], exact and rounded."""
+        self._record(scored=len(resamples))
+        if isinstance(self.job.statistic, BySample):
+            return rounded(self.job.statistic.score_entries(self.job.genotypes, traits, combinations, resamples))
         coding = self.job.statistic.coding
         scores = np.empty((len(resamples), 1 + coding.n_held_out))
         step = max(64, _VALUES_AT_ONCE // (3 ** combinations.shape[1] * coding.n_classes))
@@ -96,7 +104,6 @@ class Worker:
             scores[chunk] = self.job.statistic.score(
                 self.backend.tabulate(traits, combinations[chunk], resamples[chunk])
             )
-        self._record(scored=len(resamples))
         return rounded(scores)
 
     def sweep(self, tile: Tile, collector: Collector) -> Entries:
