@@ -60,7 +60,7 @@ typeof_impl.register(Constant)(lambda value, _context: numba.types.IntegerLitera
 
 
 def chosen_by_constant(choices: Mapping[Any, Callable[..., Any]]) -> Callable[..., Any]:
-    """A function whose first argument is a `Constant`, and says which of these takes the rest. Only that is compiled."""
+    """A function whose first argument, a `Constant`, says which choice takes the rest. Only that one is compiled."""
 
     def function(*arguments: Any) -> Any:
         raise NotImplementedError("only in compiled code")

@@ -141,7 +141,11 @@ class DigitPlaneBackend(Backend[DigitPlanes]):
     def encode(self, coding: Coding, permutations: Permutations, batch: range | None) -> DigitPlanes:
         if batch is None:
             return DigitPlanes.observed(coding)
-        if permutations.orbits and coding.tallied is not None and 1 < len(batch) == len(permutations.batch_from(batch.start, len(batch))):
+        if (
+            permutations.orbits
+            and coding.tallied is not None
+            and 1 < len(batch) == len(permutations.batch_from(batch.start, len(batch)))
+        ):
             return GroupPlanes(Spectra(coding, permutations.orbits, batch))
         return DigitPlanes.build(coding, map(permutations.__getitem__, batch), len(batch))
 

@@ -20,6 +20,8 @@ _WORKING_VALUES = 2**21
 class NumpyBackend(DigitPlaneBackend):
     name = "numpy"
     tile_work = 4e8
+    joint = True
+    """Which form of `bounds.t_ratio` it uses."""
 
     def screen(
         self, screen: Screen, traits: DigitPlanes, tile: Tile, thresholds: NDArray[np.float32], capacity: int
@@ -86,7 +88,9 @@ class NumpyBackend(DigitPlaneBackend):
                 lost = traits.lost_squares(self.genotypes, partner_rows, resamples).astype(float)
                 lost += traits.lost_squares(self.genotypes, rows, resamples).sum(axis=1, keepdims=True)
                 squares = traits.training_squares - (1 + 1e-6) * lost[..., None]
-                limits = bounds.t_ratio(counts[0], weights[0], squares, screen.main_effect, fixed.error_norm, joint=True)
+                limits = bounds.t_ratio(
+                    counts[0], weights[0], squares, screen.main_effect, fixed.error_norm, self.joint
+                )
         return limits + 1e-6 * (1 + np.abs(limits))
 
 

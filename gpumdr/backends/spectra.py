@@ -20,13 +20,18 @@ from gpumdr.tables.counting import CodingBatch, bytes_per_resample, recount
 
 Built = TypeVar("Built")
 
-STORED_BYTES = 2**17
+_STORED_BYTES = 2**17
 """Of one permutation. Larger ones are worked out again for each table, which takes as long as counting it."""
 _PLACES_AT_ONCE = 2**18
 _FINEST_STEP = 0.03
 """In standard errors of the mean. Rounding then moves a bound by 0.02 standard deviations."""
 LARGEST_MEAN = 2**18
 """Of an orbit, in steps."""
+
+
+def stored_bytes(coding: Coding) -> int:
+    """What `Spectra.tabulate` keeps of each permutation."""
+    return n_bytes if (n_bytes := bytes_per_resample(coding)) <= _STORED_BYTES else 0
 
 
 class Grid(NamedTuple):
@@ -112,7 +117,7 @@ class Spectra:
 
     def tabulate(self, genotypes: Genotypes, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:
         """To the last bit as any other form of the same permutations would give them."""
-        if bytes_per_resample(self.coding) <= STORED_BYTES or not len(resamples):
+        if stored_bytes(self.coding) or not len(resamples):
             return recount(genotypes, self.once(_stored) if len(resamples) else self._of([]), combinations, resamples)
         parts, step = [], max(1, _PLACES_AT_ONCE // genotypes.n_samples)
         for start in range(0, len(resamples), step):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,14 @@ from gpumdr.study.genotypes import Genotypes
 from gpumdr.tables.statistic import Statistic
 
 Score = Callable[[Combinations], Floats]
-Search = Callable[[Any, Floats, np.random.Generator], tuple[Combinations, Floats, int]]
-"""(a `Trial`, trait values, rng) -> the distinct combinations scored, their statistics, and their number."""
+
+
+class Search(Protocol):
+    @property
+    def bytes_per_thread(self) -> int: ...
+
+    def __call__(self, trial: Any, values: Floats, rng: np.random.Generator, /) -> tuple[Combinations, Floats, int]:
+        """From a `Trial` and the trait: the distinct combinations scored, their statistics, and their number."""
 
 
 def count_combinations(n_snps: int, n_required: int, order: int) -> int:

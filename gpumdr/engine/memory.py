@@ -15,7 +15,6 @@ _PER_THREAD = 40 * MIB
 _PER_SNP = 300
 _PER_CELL = 300
 """Of a reported model, in the result's frames."""
-_PER_EVALUATION = 64
 _LARGEST_BATCH = 1024
 _BATCH_BYTES = 256 * MIB
 
@@ -42,7 +41,7 @@ def plan_memory(job: Job) -> MemoryPlan:
     copy = n_planes * plane_bytes * 512 * -(-genotypes.n_snps // 512)
     results = sum(min(job.top_sizes[0], job.n_combinations(order)) * 3**order * _PER_CELL for order in job.orders)
     fixed = genotypes.planes.nbytes + copy + _PER_SNP * genotypes.n_snps + results
-    per_thread = _PER_THREAD + _PER_EVALUATION * job.evaluations
+    per_thread = _PER_THREAD + max((search.bytes_per_thread for search in job.searches.values()), default=0)
     budget = min(memory_budget(options.memory), available_memory() - INTERPRETER)
     spare = budget - fixed - per_thread
     if spare < 0:

@@ -107,10 +107,9 @@ class Scheduler:
         return self.job.collector.from_arrays(top, batch, {})
 
     def _pass(self, order: int, state: ScanState, batch: range | None) -> Iterator[ScanState]:
-        n_resamples, entries_in_tile = len(batch) if batch else 1, self.pool.capacity.tile_entries[order]
-        shape = Shape(
-            *state.shape or choose_shape(self.job, order, n_resamples, entries_in_tile, self.pool.n_threads())
-        )
+        n_resamples, capacity = len(batch) if batch else 1, self.pool.capacity
+        sizes = capacity.tile_entries[order], self.pool.n_threads(), capacity.transformed_pairs.get(order, 0)
+        shape = Shape(*state.shape or choose_shape(self.job, order, n_resamples, *sizes))
         collector: Collector = (state.current or self._start(state.top, batch)) if batch else state.top
         units = (
             listed_tiles(self.job, order, n_resamples)

@@ -12,6 +12,8 @@ from gpumdr.engine.job import Job
 
 _ALIGNMENT = 512
 """Backends count partners in blocks, and this is a whole number of any of them."""
+_TRANSFORMED_ANCHORS = 128
+"""Enough to pay for what each partner needs once."""
 _UNSCREENED_CELLS = 4e6
 """About a tenth of a second of scoring."""
 
@@ -24,8 +26,16 @@ class Shape(NamedTuple):
     resamples: int
 
 
-def choose_shape(job: Job, order: int, n_resamples: int, tile_entries: float, n_workers: int) -> Shape:
+def choose_shape(
+    job: Job, order: int, n_resamples: int, tile_entries: float, n_workers: int, transformed_pairs: float = 0
+) -> Shape:
+    """With `transformed_pairs`, a tile has every resample, since one transform gives them all."""
     coding, n_snps = job.statistic.coding, job.genotypes.n_snps
+    if transformed_pairs and n_resamples > 1:
+        partners = _ALIGNMENT * max(2, round(math.sqrt(8 * transformed_pairs) / _ALIGNMENT))
+        anchors = max(_TRANSFORMED_ANCHORS, int(transformed_pairs / min(partners, n_snps)))
+        shares = max(16, job.n_combinations(order) // (4 * n_workers * min(partners, n_snps)))
+        return Shape(min(anchors, shares) if n_workers > 1 else anchors, partners, n_resamples)
     n_cells = 3**order * coding.n_parts
     entries = tile_entries
     if job.statistic.screen(order) is None:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gpumdr import streams
 from gpumdr.arrays import Combinations, Floats
 from gpumdr.backends.protocol import NO_SNP, Backend, Survivors, Tile
+from gpumdr.engine.capacity import Capacity
 from gpumdr.engine.collectors import Collector, Entries
 from gpumdr.engine.job import Job
 from gpumdr.engine.listed import ListedTile
@@ -45,15 +46,6 @@ def _lowered(floors: Floats) -> Floats:
     return np.where(floors > 0, floors * (1 - 1e-9), floors * (1 + 1e-9)) - 1e-9
 
 
-class Capacity(NamedTuple):
-    """What the scheduler must know of a backend to size its work."""
-
-    backend: str
-    tile_entries: dict[int, float]
-    """By order."""
-    bytes_per_permutation: int
-
-
 class Worker:
     """Its methods are called from several threads, each of which keeps to one backend."""
 
@@ -72,11 +64,7 @@ class Worker:
         return self._thread.backend
 
     def capacity(self) -> Capacity:
-        job, backend = self.job, self.backends[0]
-        coding = job.statistic.coding
-        entries = {order: backend.tile_entries(coding, order) for order in job.orders}
-        holders = 4 * job.genotypes.n_samples if isinstance(job.statistic, BySample) else 0
-        return Capacity(backend.name, entries, holders or backend.bytes_per_permutation(coding))
+        return Capacity.of(self.job, self.backends[0])
 
     def traits(self, batch: range | None) -> Any:
         """These permutations, or for None the observed trait, as the backend encodes them. The latest is kept."""

@@ -54,7 +54,9 @@ def pearson(controls: Floats, cases: Floats) -> Floats:
     return ratio(_between(n, cases) * n.sum(CELLS) ** 2, controls.sum(CELLS) * cases.sum(CELLS))
 
 
-def t_ratio(n: Floats, sums: Floats, squares: Floats, main_effect: MainEffect, error_norm: float, joint: bool = False) -> Floats:
+def t_ratio(
+    n: Floats, sums: Floats, squares: Floats, main_effect: MainEffect, error_norm: float, joint: bool = False
+) -> Floats:
     """`sums` are in fixed point, and `squares` is at most the complete cases' sum of squares.
 
     Both roots below are lengths of projections of the trait, so rounding moves each by at most `error_norm`.

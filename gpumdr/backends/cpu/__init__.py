@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from gpumdr.backends.cpu.counting import BLOCK, GROUPS, LANES, Words, list_rows, sample_major
 from gpumdr.backends.cpu.kernel import Piece, Rule, Sums, TableSplit, screen_piece
+from gpumdr.backends.cpu.transform import TileTransform, pairs_per_second, suits
 from gpumdr.backends.digit_planes import DigitPlaneBackend, DigitPlanes
 from gpumdr.backends.protocol import NO_SNP, Survivors, Tile, even_slices
 from gpumdr.jit import Constant
 from gpumdr.nulls.orbits import Orbits
-from gpumdr.tables.coding import Coding
-from gpumdr.backends.cpu.transform import TileTransform, pairs_per_second, suits
 from gpumdr.simd import aligned_empty
 from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits
+from gpumdr.tables.coding import Coding
 from gpumdr.tables.screens import Bound, Screen
 
 _LIST_BYTES = 2**24
@@ -68,7 +68,17 @@ class CpuBackend(DigitPlaneBackend):
             sizes, tallies = (_prepare_sums(selections, each, prefix_cells, piece.bundle) for each in features)
             rule = self._rule(screen, traits, cut, thresholds, add_tallies)
             n_found = screen_piece(
-                *constants, self._matrix, self._planes_in_block, piece, split, rule, sizes, tallies, tables, survivors, n_found
+                *constants,
+                self._matrix,
+                self._planes_in_block,
+                piece,
+                split,
+                rule,
+                sizes,
+                tallies,
+                tables,
+                survivors,
+                n_found,
             )
             if n_found > capacity:
                 return None

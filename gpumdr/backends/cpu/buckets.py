@@ -253,7 +253,10 @@ def across_chunks(sums: Vectors, means: Vectors, bucket: int, n_planes: int, n_c
         # The means belong in bucket 0, which the transform has spread over the whole first chunk.
         first = sums[at] + means[plane]
         if n_chunks == MOST_CHUNKS:
-            a, b = _four(first, sums[at + step], sums[at + 2 * step], sums[at + 3 * step]), _four_chunks(sums, at + 4 * step, step)
+            a, b = (
+                _four(first, sums[at + step], sums[at + 2 * step], sums[at + 3 * step]),
+                _four_chunks(sums, at + 4 * step, step),
+            )
             c, d = _four_chunks(sums, at + 8 * step, step), _four_chunks(sums, at + 12 * step, step)
             out[to], out[to + 4], out[to + 8], out[to + 12] = _four(a[0], b[0], c[0], d[0])
             out[to + 1], out[to + 5], out[to + 9], out[to + 13] = _four(a[1], b[1], c[1], d[1])

@@ -121,7 +121,9 @@ def _complete(split: TableSplit, at: Place, sums: Sums, part: int, group: int, c
 
 
 @inlined
-def _screen_group(kind: int, main_effect: int, split: TableSplit, rule: Rule, at: Place, tables: Vectors, lost: Vector) -> Vector:
+def _screen_group(
+    kind: int, main_effect: int, split: TableSplit, rule: Rule, at: Place, tables: Vectors, lost: Vector
+) -> Vector:
     """The mean bound over training sets. `tables` has each part's sizes and tallies, and then room for their sum."""
     n_cells, whole = 9 * split.n_prefix_cells, 0
     sizes, tallies = scratch(np.float32, MAX_CELLS), scratch(np.float32, MAX_CELLS)
@@ -230,7 +232,17 @@ def screen_piece(
                 for resample in range(piece.n_resamples):
                     at = Place(block, n_planes, anchor, anchor - start, piece.n_levels[anchor], resample)
                     _screen_split(
-                        kind, main_effect, n_prefix_cells, split, rule, at, sizes, tallies, vectors(tables), groups, bounds
+                        kind,
+                        main_effect,
+                        n_prefix_cells,
+                        split,
+                        rule,
+                        at,
+                        sizes,
+                        tallies,
+                        vectors(tables),
+                        groups,
+                        bounds,
                     )
                     n_found = _collect(piece, at, first, end, bounds, rule.thresholds[resample, 0], survivors, n_found)
             if n_found > len(survivors.bound):

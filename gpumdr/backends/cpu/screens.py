@@ -94,7 +94,9 @@ def _snp_fit(main_effect: int, sizes: Vectors, tallies: Vectors, start: int, siz
 
 
 @inlined
-def _main_squares(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, size: Vector, mean: Vector) -> Vector:
+def _main_squares(
+    main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, size: Vector, mean: Vector
+) -> Vector:
     """At most what the main effects explain: the best single SNP, or the sum of the SNPs' separate fits."""
     snp_sizes, effects = scratch(np.float32, 9), scratch(np.float32, 9)
     _margins(sizes, n_cells, snp_sizes)
@@ -114,7 +116,9 @@ def _main_squares(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: i
 
 
 @inlined
-def _pearson(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float) -> Vector:
+def _pearson(
+    main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
+) -> Vector:
     size, tally = maximum(_total(sizes, n_cells), 1.0), _total(tallies, n_cells)
     mean = tally / size
     between = _between(sizes, tallies, 0, n_cells, mean) * (1 + 2 * _SLACK) + tally * 1e-10
@@ -122,7 +126,9 @@ def _pearson(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, s
 
 
 @inlined
-def _t_ratio(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float) -> Vector:
+def _t_ratio(
+    main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
+) -> Vector:
     size, tally = maximum(_total(sizes, n_cells), 1.0), _total(tallies, n_cells)
     mean = tally / size
     between = _between(sizes, tallies, 0, n_cells, mean) * (1 + _SLACK)
@@ -136,7 +142,9 @@ def _t_ratio(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, s
 
 
 @inlined
-def _accuracy(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float) -> Vector:
+def _accuracy(
+    main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
+) -> Vector:
     size, tally = _total(sizes, n_cells), _total(tallies, n_cells)
     per_tally, per_other = 1.0 / tally, 1.0 / (size - tally)
     distance = _zero()
@@ -185,7 +193,9 @@ def _gain_limit(sizes: Vectors, tallies: Vectors, n_cells: int, prior: float) ->
 
 
 @inlined
-def _deviance(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float) -> Vector:
+def _deviance(
+    main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
+) -> Vector:
     quick = 2.0 * _gain_limit(sizes, tallies, n_cells, 0.0)
     if not mask_bits(quick >= needed):
         return quick
@@ -206,7 +216,9 @@ def _deviance(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, 
 
 
 @inlined
-def _k2(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float) -> Vector:
+def _k2(
+    main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
+) -> Vector:
     size, tally = _total(sizes, n_cells), _total(tallies, n_cells)
     score = 0.5 * log(size + 1.0) - _log_likelihood(size + 1.0, tally + 0.5)
     score += _log_error(size, n_cells) + ((n_cells - 1) * 0.5 * math.log(2 * math.pi) + STIRLING_SLACK)
@@ -221,6 +233,12 @@ def _k2(main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, square
 
 
 bound = chosen_by_constant(
-    {Bound.PEARSON: _pearson, Bound.T_RATIO: _t_ratio, Bound.ACCURACY: _accuracy, Bound.DEVIANCE: _deviance, Bound.K2: _k2}
+    {
+        Bound.PEARSON: _pearson,
+        Bound.T_RATIO: _t_ratio,
+        Bound.ACCURACY: _accuracy,
+        Bound.DEVIANCE: _deviance,
+        Bound.K2: _k2,
+    }
 )
 """They all take the same arguments. Where no lane can reach `needed`, the bound may be a looser one."""

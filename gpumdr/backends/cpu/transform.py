@@ -57,7 +57,9 @@ class TileTransform:
         levels = genotypes.levels(self._prefix)
         cells = np.where((levels == MISSING).any(axis=0), self._n_cells, 3 ** np.arange(len(levels))[::-1] @ levels)
         self._cells = cells.astype(np.uint8)[terms.samples]
-        snps = scan_order[np.r_[[p for p in tile.anchors if p != NO_SNP], tile.partners.start : tile.partners.stop].astype(int)]
+        snps = scan_order[
+            np.r_[[p for p in tile.anchors if p != NO_SNP], tile.partners.start : tile.partners.stop].astype(int)
+        ]
         self._n_planes = 2 + bool(genotypes.level_counts[snps, MISSING].any())
         # A SNP with every sample at level 1 gives the prefix cells' own lists and sums.
         ones = np.ones((1, len(terms.samples)), np.int32)
@@ -71,7 +73,11 @@ class TileTransform:
         margin_bytes = 4 * CHUNK * MOST_CHUNKS * n_planes * self._n_cells
         bundle = 1 if n_terms <= _CACHED_TERMS else _BUCKET_BYTES // (margin_bytes * n_planes * REGISTER_LANES)
         buckets = Buckets.empty(max(1, bundle), self._n_cells * n_planes, n_planes)
-        room, queue, survivors = Room.empty(self._n_cells, n_planes), Queue.empty(9 * self._n_cells), Survivors.empty(capacity)
+        room, queue, survivors = (
+            Room.empty(self._n_cells, n_planes),
+            Queue.empty(9 * self._n_cells),
+            Survivors.empty(capacity),
+        )
         n_anchors = max(ROW_SNPS, min(_LIST_BYTES // n_terms, _MARGIN_BYTES // margin_bytes))
         n_partners = ROW_SNPS * max(1, _MARGIN_BYTES // (ROW_SNPS * margin_bytes + 4 * n_terms))
         for some in even_slices(tile.useful_anchors, n_anchors):

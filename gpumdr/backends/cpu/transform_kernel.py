@@ -202,11 +202,14 @@ def _empty_queue(kind: int, main_effect: int, limits: Limits, queue: Queue, surv
     sizes, tallies, squares = vectors(queue.sizes), vectors(queue.tallies), vectors(queue.squares)[0]
     bounds = screens.bound(kind, main_effect, sizes, tallies, len(queue.sizes), squares, limits.error, needed)
     for place in range(queue.counts[0]):
-        if lane(bounds, place) >= limits.thresholds[queue.entries[2, place]]:
-            if (found := queue.counts[1]) < len(survivors.bound):
-                survivors.anchor[found], survivors.partner[found] = queue.entries[0, place], queue.entries[1, place]
-                survivors.resample[found], survivors.bound[found] = queue.entries[2, place], lane(bounds, place)
-            queue.counts[1] += 1
+        bound, resample, found = lane(bounds, place), queue.entries[2, place], queue.counts[1]
+        if bound >= limits.thresholds[resample]:
+            queue.counts[1] = found + 1
+            if found < len(survivors.bound):
+                survivors.anchor[found] = queue.entries[0, place]
+                survivors.partner[found] = queue.entries[1, place]
+                survivors.resample[found] = resample
+                survivors.bound[found] = bound
     queue.counts[0] = 0
 
 
@@ -271,7 +274,9 @@ def screen_partners(
                         passed &= passed - np.uint64(1)
                         for cell in range(len(room.cells)):
                             size = queue.sizes[cell, place] = room.sizes[cell, own_lane]
-                            queue.tallies[cell, place] = (room.cells[cell, own_lane] + size * limits.centre) * limits.step
+                            queue.tallies[cell, place] = (
+                                room.cells[cell, own_lane] + size * limits.centre
+                            ) * limits.step
                         queue.squares[0, place] = limits.weight - lane(lost, own_lane)
                         queue.entries[0, place] = anchors.positions[anchor]
                         queue.entries[1, place] = partners.positions[vector, own_lane]

@@ -1,0 +1,93 @@
+"""Scans under `--shuffle group` against brute force over the same permutations."""
+
+import numpy as np
+import pytest
+
+import gpumdr
+from gpumdr.backends import spectra
+from gpumdr.backends.cpu import CpuBackend, transform
+from gpumdr.backends.plain import NumpyBackend
+from gpumdr.backends.protocol import Tile
+from gpumdr.engine.tiles import Shape
+from gpumdr.engine.worker import Worker
+from tests.backends.available import each_backend
+from tests.engine.brute_force import count_tables
+from tests.engine.test_brute_force import BINARY, CONTINUOUS, awkward_study, check
+from tests.studies import make_study, plan_of, random_doses
+
+
+@each_backend
+@pytest.mark.parametrize("scenario", BINARY + CONTINUOUS)
+def test_mbmdr_pairs(make_backend, scenario):
+    check(awkward_study(scenario, 11), make_backend, Shape(5, 512, 21), shuffle="group", permutations=40)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "options"),
+    [
+        ("normal", {"permutations": 1100, "top": 3}),
+        ("few-cases", {"permutations": 300, "capacity": 700}),
+        ("strong-effects", {"order": "1-4", "min_cell": 3}),
+        ("main-effects", {"order": "1-3", "min_cell": 3}),
+        ("heavy-tails", {"adjust": "additive"}),
+        ("ties", {"method": "qmdr", "folds": 0}),
+        ("missing", {"method": "mdr", "folds": 0}),
+        ("missing", {"method": "mdr", "folds": 3}),
+        ("few-cases", {"method": "boost"}),
+        ("missing", {"method": "k2"}),
+        ("few-cases", {"method": "k2"}),
+        ("outliers", {"correction": "fixed"}),
+    ],
+    ids=str,
+)
+def test_other_orders_methods_and_numbers_of_permutations(scenario, options):
+    check(awkward_study(scenario, 8), CpuBackend, shuffle="group", **{"permutations": 50} | options)
+
+
+def test_a_large_study_is_counted_in_bundles_and_pieces_without_a_table_of_permutations(monkeypatch):
+    monkeypatch.setattr(spectra, "_STORED_BYTES", 0)
+    monkeypatch.setattr(spectra, "_PLACES_AT_ONCE", 2000)
+    monkeypatch.setattr(transform, "_CACHED_TERMS", 0)
+    monkeypatch.setattr(transform, "_BUCKET_BYTES", 2**20)
+    monkeypatch.setattr(transform, "_MARGIN_BYTES", 0)
+    for scenario in ("few-cases", "strong-effects"):
+        check(awkward_study(scenario, 37, 150), CpuBackend, shuffle="group", permutations=20)
+
+
+@pytest.mark.parametrize("trait", ["rare", "skewed", "huge effect"])
+def test_no_sum_overflows_and_no_entry_is_lost_in_a_biobank(trait):
+    rng = np.random.default_rng(5)
+    doses = random_doses(rng, 4, 300_000, 0.01)
+    values = {
+        "rare": 1.0 * (rng.random(300_000) < 0.1),
+        "skewed": rng.lognormal(0, 1.5, 300_000),
+        "huge effect": (doses[0] == 1) * (doses[1] == 1) + rng.normal(0, 0.01, 300_000),
+    }[trait]
+    study = make_study(doses, values, "binary" if trait == "rare" else "continuous")
+    job = plan_of(study, shuffle="group", permutations=6, null_model="glm").job
+    backend, method = CpuBackend(job.genotypes, job.scan_order), job.statistic
+    traits, tile = Worker(job, [backend]).traits(range(6)), Tile((), range(4), range(4), range(6))
+    found = backend.screen(method.screen(2), traits, tile, np.full((6, 1), -np.inf, np.float32), 36)
+    pairs = np.sort(job.scan_order[np.column_stack(found[:2])], axis=1)
+    tables = backend.tabulate(traits, pairs, found.resample)
+    expected = count_tables(
+        job.genotypes.levels(slice(None)), method.coding, pairs[:1], job.permutations[found.resample[0]]
+    )
+    np.testing.assert_allclose(method.score(tables)[0], method.score(expected)[0], 1e-7)
+    needed = method.to_bound(method.score(tables))[:, 0]
+    assert len(needed) == 36 and (found.bound >= needed).all()
+    assert np.median(found.bound - needed) < (8 if trait == "rare" else 3)
+    floors = np.zeros((6, 1), np.float32)
+    np.maximum.at(floors[:, 0], found.resample, needed * (1 - 1e-6))
+    kept = backend.screen(method.screen(2), traits, tile, floors, 36)
+    best = found.take(needed >= floors[found.resample, 0])
+    assert set(zip(*kept[:3], strict=True)) >= set(zip(*best[:3], strict=True))
+
+
+def test_saved_permutations_give_the_same_bytes(tmp_path):
+    study = awkward_study("heavy-tails", 20)
+    first = gpumdr.scan(study, shuffle="group", permutations=70, save_permutations=True, out=tmp_path / "a")
+    again = gpumdr.scan(study, permutation_file=tmp_path / "a.permutations.npy", backend=NumpyBackend.name)
+    assert (first.summary["shuffle"], again.summary["shuffle"]) == ("group", "file")
+    assert first.models.equals(again.models)
+    assert first.for_order("permutation_maxima", 2) == again.for_order("permutation_maxima", 2)
