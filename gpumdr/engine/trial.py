@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpumdr.arrays import Combinations, Floats
+from gpumdr.backends.protocol import Backend, Tile
 from gpumdr.engine.collectors import Collector, Entries
+from gpumdr.engine.job import Job
 from gpumdr.engine.tiles import choose_shape, tiles
 from gpumdr.engine.top import TopModels
 
-if TYPE_CHECKING:
-    from gpumdr.engine.worker import Worker
+
+class _Worker(Protocol):
+    job: Job
+
+    @property
+    def backend(self) -> Backend: ...
+
+    def score(self, traits: Any, combinations: Combinations, resamples: NDArray[np.int32]) -> Floats: ...
+
+    def sweep(self, tile: Tile, collector: Collector) -> Entries: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +45,7 @@ class _TopUnder(Collector):
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    worker: Worker
+    worker: _Worker
     batch: range | None
     """The one permutation, or None for the observed trait."""
     traits: Any

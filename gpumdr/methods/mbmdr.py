@@ -51,7 +51,7 @@ class MBMDR(Statistic):
         assert options.adjust and options.min_cell and options.cell_alpha
         self.adjust, self.min_cell, self.cell_alpha = options.adjust, options.min_cell, options.cell_alpha
         self.binary = null.kind == "binary"
-        self.scale = {"binary": "logit", "survival": "log-hazard"}.get(study.trait.kind, "linear")
+        self.scale = null.scale(study)
         self.coding = cells.case_control_coding(null.scores) if self.binary else cells.continuous_coding(null.scores)
 
     def score(self, tables: Tables) -> Floats:
