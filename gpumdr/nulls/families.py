@@ -7,14 +7,15 @@ studies. American Journal of Human Genetics 83:457.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any, TypeVar
 
 import numpy as np
 
+from gpumdr.arrays import Floats
 from gpumdr.study.model import Study, Trait
 
-if TYPE_CHECKING:
-    from gpumdr.nulls.model import NullModel
+Model = TypeVar("Model", bound=Any)
+"""A `NullModel`, whose module imports this one."""
 
 
 def children(study: Study) -> Study:
@@ -28,7 +29,7 @@ def children(study: Study) -> Study:
     )
 
 
-def with_pseudo_controls(model: NullModel) -> NullModel:
+def with_pseudo_controls(model: Model) -> Model:
     residuals = model.scores - model.scores.mean()
     return replace(
         model,
@@ -39,7 +40,7 @@ def with_pseudo_controls(model: NullModel) -> NullModel:
     )
 
 
-def with_scores_as_trait(study: Study, model: NullModel) -> Study:
+def with_scores_as_trait(study: Study, scores: Floats) -> Study:
     """A pseudo-control has no trait of its own, so cell means, effect sizes and rechecks use the scores."""
     coding = f"scores of a {study.trait.kind} trait, negated for pseudo-controls; {study.trait.coding}"
-    return replace(study, trait=Trait(study.trait.name, "continuous", model.scores, coding=coding))
+    return replace(study, trait=Trait(study.trait.name, "continuous", scores, coding=coding))
