@@ -118,7 +118,10 @@ def _read_table(file: Path, summary: dict[str, Any]) -> pd.DataFrame:
     try:
         header = pd.read_csv(file, sep="\t", nrows=0).columns
         names = {name: match for name in header if (match := _NAME_COLUMN.fullmatch(name))}
-        dtypes = dict.fromkeys([*names, "verdict", "note"], "str") | {"statistic": "float64"}
+        dtypes = dict.fromkeys([*names, "verdict", "note"], "str") | {
+            "statistic": "float64",
+            "scale_dependent": "boolean",
+        }
         missing = {name: ["NA"] for name in header if name not in names}
         table = pd.read_csv(file, sep="\t", dtype=dtypes, keep_default_na=False, na_values=missing, low_memory=False)
         for name, match in names.items():
