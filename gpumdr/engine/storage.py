@@ -19,7 +19,7 @@ from gpumdr.version import __version__
 
 FORMAT_VERSION = 2
 
-_SETTLED_IN_FORMAT_1 = {"null_model": "glm", "shuffle": "random", "coin_per_child": True}
+_SETTLED_IN_FORMAT_1 = {"null_model": "glm", "shuffle": "random", "coin_per_child": True, "format_1_search": True}
 """Choices that became options later."""
 
 

@@ -32,7 +32,7 @@ class Regression(Statistic):
         if options.order != (2,):
             raise InputError("--method regression tests pairs only. Drop --order, or choose --method mbmdr.")
         self.binary = null.kind == "binary"
-        self.scale = {"binary": "logit", "survival": "log-hazard"}.get(study.trait.kind, "linear")
+        self.scale = null.scale(study)
         self.coding = cells.case_control_coding(null.scores) if self.binary else cells.continuous_coding(null.scores)
 
     def score(self, tables: Tables) -> Floats:

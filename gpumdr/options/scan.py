@@ -31,6 +31,8 @@ class ScanOptions(
     def check(self) -> None:
         if self.shard and self.out is None and not self.dry_run:
             raise InputError("--shard stores its part for `gpumdr merge`, so it needs --out.")
+        if self.search == "gibbs" and self.method != "beam":
+            raise InputError("--search gibbs weighs its modules by BEAM's Bayes factor, so it needs --method beam.")
         if self.permutations == 0 and self.correction != "maxt":
             raise InputError(f"--correction {self.correction} needs permutations. Drop --permutations 0.")
         if self.save_permutations and self.out is None and not self.dry_run:

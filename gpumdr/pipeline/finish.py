@@ -10,8 +10,10 @@ from typing import Any
 
 from gpumdr.analyses.correction import Rescorer
 from gpumdr.analyses.findings import Findings
+from gpumdr.analyses.search.posteriors import posteriors
 from gpumdr.atomic import replacing
 from gpumdr.backends.plain import NumpyBackend
+from gpumdr.engine.checkpoint import Checkpoint
 from gpumdr.engine.memory import plan_memory
 from gpumdr.engine.scheduler import States
 from gpumdr.engine.worker import Worker
@@ -23,7 +25,7 @@ from gpumdr.results import files
 from gpumdr.results.tables import ResultTables
 
 
-def finish(plan: Plan, states: States, run: dict[str, Any]) -> ResultTables:
+def finish(plan: Plan, states: States, run: dict[str, Any], checkpoint: Checkpoint | None = None) -> ResultTables:
     job, options, started = plan.job, plan.options, time.perf_counter()
     if job.exhaustive and any(state.n_tried != job.n_combinations(order) for order, state in states.items()):
         raise RuntimeError("The scan did not cover every combination exactly once. Please report this.")
@@ -39,7 +41,12 @@ def finish(plan: Plan, states: States, run: dict[str, Any]) -> ResultTables:
         "notes": list(_cautions(plan, findings)),
         "pair_quantiles": pair_quantiles(rescorer),
     }
-    result = assemble(plan, findings, run)
+    extras = {}
+    if options.search == "gibbs":
+        findings, extras["snps"], run["chains"], notes = posteriors(plan.study, job, options, findings)
+        run["notes"] += notes
+    result = assemble(plan, findings, run, checkpoint)
+    result.extras.update(extras)
     result.summary["extra_tables"] = list(result.extras)
     run["timings"]["finishing"] = time.perf_counter() - started
     for note in run["notes"]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ from numpy.typing import NDArray
 
 from gpumdr.arrays import Saved
 from gpumdr.engine.storage import Stored
-from gpumdr.options.null_model import NullOptions
-from gpumdr.options.parsing import public_name, recorded
+from gpumdr.options.parsing import public_name
 from gpumdr.options.scan import ScanOptions
 from gpumdr.pipeline.plan import Plan
+from gpumdr.pipeline.shared_null import fit_settings, plan_with_shared_null
 from gpumdr.study.model import Study
 
 _NULL_MODEL = "null model"
@@ -32,15 +33,19 @@ class Identifier:
     def plan(self, options: ScanOptions, stored: Stored | None) -> Plan:
         """With what a stored run has settled, and with its null model if that was fitted to the same data."""
         if stored is None:
-            return Plan.of(self._study, options)
+            fresh = partial(Plan.of, self._study, options)
+            if options.shard and options.out:
+                return plan_with_shared_null(options.out, self._null_inputs(options), fresh)
+            return fresh()
         given = {field.name for field in options.given(ScanOptions)}
         settled = {name: value for name, value in stored.settled.items() if name not in given}
         coin_per_child = settled.pop("coin_per_child", False)
+        format_1_search = settled.pop("format_1_search", False)
         options = dataclasses.replace(options, **settled)
         saved = stored.attachments.get(_NULL_MODEL)
-        if saved is None or saved.facts["fitted_to"] != self._null_inputs(options):
-            return Plan.of(self._study, options, None, coin_per_child)
-        return Plan.of(self._study, options, Saved(saved.facts["model"], saved.arrays), coin_per_child)
+        fits = saved is not None and saved.facts["fitted_to"] == self._null_inputs(options)
+        null = Saved(saved.facts["model"], saved.arrays) if saved and fits else None
+        return dataclasses.replace(Plan.of(self._study, options, null, coin_per_child), format_1_search=format_1_search)
 
     def attachments(self, plan: Plan) -> dict[str, Saved]:
         facts, arrays = plan.null.saved()
@@ -64,6 +69,8 @@ class Identifier:
         if options.genes:
             digest.update(options.genes.read_bytes())
         identity = {"the data": digest.hexdigest(), "--top": options.top, "--permutations": permutations.count}
+        if options.search in ("ants", "cuckoo") and not plan.format_1_search:
+            identity["the search's algorithm"] = 2
         if permutations.orbits:
             identity["--shuffle"] = permutations.shuffle
         for field in options.given(ScanOptions):
@@ -75,7 +82,7 @@ class Identifier:
         study, trait = self._study, self._study.trait
         strata = study.strata.codes if study.strata else None
         digest = self._digest(trait.outcome, trait.event, study.covariates.to_numpy(float), strata)
-        digest.update(repr((trait.kind, list(study.covariates), recorded(options.only(NullOptions)))).encode())
+        digest.update(repr((trait.kind, list(study.covariates), fit_settings(study, options))).encode())
         digest.update(study.samples.to_csv().encode())
         return digest.hexdigest()
 

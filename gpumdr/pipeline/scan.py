@@ -76,6 +76,8 @@ def _scan_traits(
         }
         return _scan_study(partial(reader.study, trait), input, its, progress, together)
 
+    for trait in traits:
+        reader.check(trait)
     outcomes = for_each_trait(traits, input, options, run)
     if options.dry_run:
         largest = max(outcomes.values(), key=lambda estimate: estimate.memory_mib)
@@ -110,7 +112,7 @@ def _scan_study(
     states, backend = _run(plan.job, checkpoint, report, timings)
     if checkpoint and options.shard:
         return checkpoint.file
-    return finish(plan, states, {"input": as_json(input), "backend": backend, "timings": timings})
+    return finish(plan, states, {"input": as_json(input), "backend": backend, "timings": timings}, checkpoint)
 
 
 def _discard_checkpoint(options: ScanOptions) -> None:
