@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,8 @@ def _reader(path: Path) -> Iterator[Any]:
         from bgen import BgenReader
     except ImportError:
         raise InputError(f"Reading {path} needs the bgen package. Run `pip install 'gpumdr[bgen]'`.") from None
+    # The package logs to the root logger, to which Python would add a handler that prints all our notes again.
+    logging.root.addHandler(silent := logging.NullHandler())
     try:
         with BgenReader(str(path.absolute()), delay_parsing=True) as reader:
             yield reader
@@ -37,6 +40,8 @@ def _reader(path: Path) -> Iterator[Any]:
         raise
     except (ValueError, RuntimeError, IndexError, OverflowError) as error:
         raise InputError(f"Cannot read {path} as BGEN: {error}. Copy or write it again.") from None
+    finally:
+        logging.root.removeHandler(silent)
 
 
 def _read_samples(path: Path, ledger: Ledger) -> tuple[Samples, Sheet]:

@@ -12,12 +12,13 @@ from gpumdr.options.study import StudyOptions
 from gpumdr.readers import calls
 from gpumdr.readers.columns import Column, as_words
 from gpumdr.readers.cross import BASES_PER_CENTIMORGAN
+from gpumdr.readers.doses import MISSING
 from gpumdr.readers.grid import Grid, stream_of
 from gpumdr.readers.ids import plain
 from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.samples import Samples
 from gpumdr.readers.sheets import Sheet
-from gpumdr.readers.source import MULTIALLELIC, Source, snp_frame
+from gpumdr.readers.source import MULTIALLELIC, Source, chunks, snp_frame
 from gpumdr.readers.trait_files import sampled_words
 
 _MARKER = {noun + end for noun in ("rs", "snp", "marker", "gene", "locus", "variant") for end in ("", "id", "name")}
@@ -94,6 +95,14 @@ def to_source(table: Grid, first: int, ledger: Ledger) -> Source:
         ids = np.full(len(valid), ".", object) if names[0] in _ROLES["chr"] else as_words(table.side[0])
     if "counted" in names:
         allele1, allele0 = column("allele1", allele1), column("allele0", allele0)
+    elif "alleles" in names:
+        # HapMap lists the reference allele first, so the second is counted, as in a VCF.
+        listed = as_words(table.side[names.index("alleles")])
+        swapped = np.flatnonzero(valid & paired & (listed == allele1 + "/" + allele0))
+        for rows in chunks(swapped, len(codes)):
+            doses = codes.T[rows]
+            codes.T[rows] = np.where(doses == MISSING, doses, 2 - doses)
+        allele1[swapped], allele0[swapped] = allele0[swapped], allele1[swapped]
     samples = Samples.of(origin, np.array(table.header[first:], object))
     snps, unreadable = (
         snp_frame(ids, chromosomes, positions, allele1, allele0),

@@ -129,12 +129,15 @@ def _records(reader: Any, path: Path) -> Iterator[Any]:
 def _dosages(record: Any, fields: list[str]) -> Dosages | None:
     """[sample]: from DS, or from GP if it holds probabilities; before VCF 4.3 it could hold Phred scores."""
     if "DS" in fields and (values := record.format("DS")).dtype.kind in "fi":
-        values = np.where(values[:, 0] < 0, np.nan, values[:, 0]).astype(np.float32)
-        # A haploid call counts as 0 or 2, and its dosage runs from 0 to 1.
-        if "GT" in fields and (alleles := record.genotype.array()).shape[1] <= 3:
-            haploid = (alleles[:, 0] >= 0) & (alleles[:, 1] == _ABSENT if alleles.shape[1] == 3 else True)
-            values[haploid] *= 2 if np.nanmax(values[haploid], initial=0) <= 1 else 1
-        return np.where(values > 2.01, np.float32("nan"), values)
+        values = values[:, 0].astype(np.float32)
+        values[(values < 0) | (values > 2.01)] = np.nan
+        if "GT" in fields:
+            # A haploid call counts as 0 or 2, and its dosage runs from 0 to 1. The last column is the phase.
+            alleles = record.genotype.array()
+            haploid = np.flatnonzero(alleles[:, 1] == _ABSENT) if alleles.shape[1] > 2 else np.arange(len(values))
+            if haploid.size and not (values[haploid := haploid[alleles[haploid, 0] >= 0]] > 1).any():
+                values[haploid] *= 2
+        return values
     if "GP" in fields and (chances := record.format("GP")).dtype.kind == "f" and chances.shape[1] == 3:
         # The two chances of a haploid call are followed by NaN.
         values = np.where(np.isnan(chances[:, 2]), 2 * chances[:, 1], chances[:, 1] + 2 * chances[:, 2])
@@ -155,7 +158,8 @@ def _calls(record: Any, n_samples: int) -> tuple[Doses, Dosages | None, NDArray[
         doses = np.where(polyploid | (first < 0) | (second < 0), MISSING, first + second).astype(np.uint8)
     if (dosages := _dosages(record, fields)) is not None:
         # PLINK 2 leaves out a dosage that equals the call.
-        dosages = np.where(np.isnan(dosages), as_dosages(doses), dosages)
+        if (lacking := np.isnan(dosages)).any():
+            dosages[lacking] = as_dosages(doses[lacking])
         if polyploid is not None:
             dosages[polyploid] = np.nan
     return doses, dosages, polyploid

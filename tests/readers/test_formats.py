@@ -74,6 +74,13 @@ def test_haploid_vcf(tmp_path):
     assert doses_of(load(vcf, pheno=[0, 1, 0, 1])).tolist() == [[0, 2, 3, 2]]
 
 
+def test_haploid_dosages_count_double(tmp_path):
+    vcf = write_vcf(tmp_path / "s.vcf", [("1", "a", "A", ["0:0.1", "1:0.9", "0|1:0.9", "1|1:."])], ids(4))
+    field = '##FORMAT=<ID=DS,Number=1,Type=Float,Description="Dosage">\n'
+    edit_lines(vcf, lambda lines: [lines[0], field, *lines[1:-1], lines[-1].replace("GT", "GT:DS")])
+    assert doses_of(load(vcf, pheno=[0, 1, 0, 1])).tolist() == [[0, 2, 1, 2]]
+
+
 def test_a_cut_vcf_is_refused(tmp_path):
     records = [("1", "a", "A", ["0/0", "0/1", "1/1"]), ("1", "b", "A", ["0/0"])]
     with pytest.raises(InputError, match="malformed at the record after 1:1"):

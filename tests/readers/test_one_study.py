@@ -136,7 +136,8 @@ def test_hapmap(tmp_path, pheno, spellings):
     sites = pd.DataFrame({"rs#": SITES["id"], "alleles": "G/A", "chrom": CHROMOSOMES, "pos": SITES["pos"]} | notes)
     table = sites.join(pd.DataFrame(np.array(spellings)[DOSES], columns=ids()))
     table.to_csv(tmp_path / "s.hmp.txt", sep="\t", index=False)
-    assert_is_the_study(load(tmp_path / "s.hmp.txt", pheno=pheno))
+    assert_is_the_study(study := load(tmp_path / "s.hmp.txt", pheno=pheno))
+    assert set(study.snps["allele1"]) == {"A"}
     table.loc[4, "P7"] = "T" * len(spellings[0])
     table.to_csv(tmp_path / "s.hmp.txt", sep="\t", index=False)
     assert load(tmp_path / "s.hmp.txt", pheno=pheno).dropped["snps"] == {
