@@ -14,9 +14,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+from gpumdr.engine.capacity import Capacity
 from gpumdr.engine.job import Job
 from gpumdr.engine.pools import Pool, open_worker
-from gpumdr.engine.worker import Capacity, Worker
+from gpumdr.engine.worker import Worker
 from gpumdr.errors import BackendError, InputError
 
 try:
@@ -152,12 +153,11 @@ def cluster_pool(job: Job, address: str) -> Iterator[Pool]:
             client.register_plugin(_JobPlugin(job), name=workers.plugin)
         try:
             capacities = _probe(workers)
-            backend = "+".join(sorted({each.backend for each in capacities}))
-            entries = {k: _TILE_FACTOR * min(each.tile_entries[k] for each in capacities) for k in job.orders}
+            capacity = Capacity.shared(capacities, _TILE_FACTOR)
             yield Pool(
-                backend,
-                f"{backend} backend on the Dask cluster at {address} (workers now: {len(capacities)})",
-                Capacity(backend, entries, max(each.bytes_per_permutation for each in capacities)),
+                capacity.backend,
+                f"{capacity.backend} backend on the Dask cluster at {address} (workers now: {len(capacities)})",
+                capacity,
                 lambda: sum(workers.threads().values()),
                 partial(_Task, workers),
             )
