@@ -7,6 +7,7 @@ from gpumdr.errors import BackendError, InputError
 from gpumdr.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from gpumdr.api.combining import meta as meta
     from gpumdr.api.confirming import replicate as replicate
     from gpumdr.api.results import Result as Result
     from gpumdr.api.results import load as load
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from gpumdr.api.simulating import simulate as simulate
     from gpumdr.api.traits import TraitResults as TraitResults
     from gpumdr.api.traits import load_traits as load_traits
+    from gpumdr.confirm.meta_analysis import MetaAnalysis as MetaAnalysis
     from gpumdr.confirm.replication import Replication as Replication
     from gpumdr.engine.estimate import Estimate as Estimate
     from gpumdr.simulation.power import PowerResult as PowerResult
@@ -29,6 +31,7 @@ _PUBLIC = {
     "load": "api.results",
     "report": "api.results",
     "replicate": "api.confirming",
+    "meta": "api.combining",
     "simulate": "api.simulating",
     "power": "api.simulating",
     "Result": "api.results",
@@ -36,6 +39,7 @@ _PUBLIC = {
     "TraitResults": "api.traits",
     "Estimate": "engine.estimate",
     "Replication": "confirm.replication",
+    "MetaAnalysis": "confirm.meta_analysis",
     "SimulatedStudy": "simulation.study",
     "PowerResult": "simulation.power",
 }

@@ -10,6 +10,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from gpumdr.cli.common import WithPlainSwitches, stderr, stdout
 from gpumdr.cli.doctor import doctor
+from gpumdr.cli.meta import meta
 from gpumdr.cli.power import power
 from gpumdr.cli.replicate import replicate
 from gpumdr.cli.report import report
@@ -43,7 +44,7 @@ def gpumdr(
     """Screen SNP pairs and triples for epistasis, with p-values corrected for the whole search."""
 
 
-for command in (scan, merge, report, replicate, simulate, power, doctor):
+for command in (scan, merge, report, replicate, meta, simulate, power, doctor):
     app.command(cls=_Command)(command)
 
 
