@@ -14,10 +14,10 @@ from gpumdr.engine.state import ScanState
 
 class Omnibus(MaxT):
     def conclude(self, states: dict[int, ScanState], rescorer: Rescorer) -> list[Findings]:
-        return _across_orders(super().conclude(states, rescorer), self.alpha)
+        return across_orders(super().conclude(states, rescorer), self.alpha)
 
 
-def _across_orders(by_order: list[Findings], alpha: float) -> list[Findings]:
+def across_orders(by_order: list[Findings], alpha: float) -> list[Findings]:
     """Orders differ in scale, so each permutation is judged by its smallest p-value."""
     n_draws = len(by_order[0].permutation_maxima) + 1
     reaching = []
