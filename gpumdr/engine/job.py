@@ -59,6 +59,8 @@ class Job:
     """By order, if only these combinations are scanned."""
     stand_ins: Callable[[int], Genotypes] | None = None
     """Where a permutation changes the genotypes: those to scan for it, under the observed trait."""
+    first_partner: int = 0
+    """With `--against`, a pair's second position is at least this. Earlier SNPs are in one list only."""
 
     @property
     def exhaustive(self) -> bool:
@@ -81,13 +83,17 @@ class Job:
     def n_combinations(self, order: int) -> int:
         if self.listed:
             return len(self.listed[order])
-        return count_combinations(self.genotypes.n_snps, self.n_leading, order)
+        return count_combinations(self.genotypes.n_snps, self.n_leading, order) - math.comb(self.first_partner, order)
 
     def random_positions(self, order: int, n_draws: int, rng: np.random.Generator) -> NDArray[np.int64]:
         """[combination, order], uniform over the job's combinations. Some of the draws are rejected."""
         if self.listed:
             return np.sort(np.argsort(self.scan_order)[rng.choice(self.listed[order], n_draws)], axis=1)
         n_snps = self.genotypes.n_snps
+        if self.first_partner:
+            # A pair of two SNPs that are in both lists can be drawn either way round, and only one way is kept.
+            positions = rng.integers((0, self.first_partner), (self.n_leading, n_snps), (n_draws, 2))
+            return positions[positions[:, 0] < positions[:, 1]]
         positions = rng.integers(0, n_snps, (n_draws, order))
         positions[:, 0] = rng.integers(0, self.n_leading, n_draws)
         positions.sort(axis=1)

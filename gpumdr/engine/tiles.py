@@ -70,7 +70,7 @@ def _rows(job: Job, order: int) -> Iterator[tuple[tuple[int, ...], range, range]
         ends = [job.n_leading * part // n_shards for part in (shard, shard + 1)]
         yield (), range(NO_SNP, 0), range(*ends)
     elif order == 2:
-        yield (), range(shard, min(job.n_leading, n_snps - 1), n_shards), range(n_snps)
+        yield (), range(shard, min(job.n_leading, n_snps - 1), n_shards), range(job.first_partner, n_snps)
     else:
         for first in reversed(range(min(job.n_leading, n_snps - order + 1))):
             for rest in combinations(range(first + 1, n_snps - 2), order - 3):

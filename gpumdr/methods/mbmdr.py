@@ -44,12 +44,18 @@ class MBMDR(Statistic):
     title = "MB-MDR"
     citation = "Van Lishout et al. 2013, BMC Bioinformatics 14:138"
     traits = ("binary", "continuous")
-    defaults: ClassVar[dict[str, object]] = {"adjust": "codominant", "min_cell": 10, "cell_alpha": 0.1}
+    defaults: ClassVar[dict[str, object]] = {
+        "adjust": "codominant",
+        "min_cell": 10,
+        "cell_alpha": 0.1,
+        "contrast": "rest",
+    }
     gamma_tail = True
 
     def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
         assert options.adjust and options.min_cell and options.cell_alpha
         self.adjust, self.min_cell, self.cell_alpha = options.adjust, options.min_cell, options.cell_alpha
+        self.high_low = options.contrast == "high-low"
         self.binary = null.kind == "binary"
         self.scale = null.scale(study)
         self.coding = cells.case_control_coding(null.scores) if self.binary else cells.continuous_coding(null.scores)
@@ -76,7 +82,7 @@ class MBMDR(Statistic):
         if self._adjustment(order) == "none":
             return Claim(tested=Tested.HIGH_OR_LOW_CELLS)
         hypothesis = f"no interaction on the {self.scale} scale beyond the SNPs' {self.adjust} main effects"
-        return Claim(hypothesis, True, Tested.HIGH_OR_LOW_CELLS)
+        return Claim(hypothesis, True, Tested.ALL_CELLS if self.high_low else Tested.HIGH_OR_LOW_CELLS)
 
     def _adjustment(self, order: int) -> str:
         return self.adjust if order > 1 else "none"
@@ -88,14 +94,14 @@ class MBMDR(Statistic):
         statistics, signs = np.empty_like(counts[0][:, :1]), np.empty_like(counts[0])
         if tables.sums is None or tables.squares is None:
             critical = NormalDist().inv_cdf(self.cell_alpha / 2) ** 2
-            _binary(design, counts[0], counts[1], self.min_cell, critical, statistics, signs)
+            _binary(design, counts[0], counts[1], self.min_cell, critical, self.high_low, statistics, signs)
         else:
             from scipy.special import stdtrit
 
             sizes, which = np.unique(tables.counts.sum(axis=(1, 2, 3)), return_inverse=True)
             criticals = to_lanes(stdtrit(np.maximum(sizes - 2, 1), self.cell_alpha / 2)[which, None] ** 2)
             sums, squares = to_lanes(tables.sums[:, 0, 0]), to_lanes(tables.squares[:, 0])
-            _continuous(design, counts[0], sums, squares, self.min_cell, criticals, statistics, signs)
+            _continuous(design, counts[0], sums, squares, self.min_cell, criticals, self.high_low, statistics, signs)
         return statistics, signs
 
 
@@ -107,6 +113,25 @@ def _score_test(design: CellDesign, factor: Vectors, residual: Vector, weight: V
 
 
 @inlined
+def _high_against_low(
+    design: CellDesign, factor: Vectors, weights: Vectors, residuals: Vectors, signs: Vectors
+) -> Vector:
+    """u²/v of the difference between the mean residuals of H and of L. It is 0 if either is empty."""
+    totals = scratch(np.float64, MAX_TERMS)
+    high = low = residual = weight = full(0.0)
+    for cell in range(len(design.lengths)):
+        high += where(signs[cell] > 0.0, weights[cell], 0.0)
+        low += where(signs[cell] < 0.0, weights[cell], 0.0)
+    clear(totals, design.n_terms)
+    for cell in range(len(design.lengths)):
+        z = signs[cell] * where(signs[cell] > 0.0, low, high) / maximum(high + low, 1e-300)
+        residual += z * residuals[cell]
+        weight += z * z * weights[cell]
+        add_cell(design, cell, z * weights[cell], totals)
+    return _score_test(design, factor, residual, weight, totals)
+
+
+@inlined
 def _label_and_pool(
     design: CellDesign,
     factor: Vectors,
@@ -115,6 +140,7 @@ def _label_and_pool(
     residuals: Vectors,
     min_cell: int,
     critical: Vector,
+    high_low: bool,
     signs: Vectors,
 ) -> Vector:
     """Label the cells whose u²/v reaches `critical`, and return the larger u²/v of the H set and the L set."""
@@ -129,6 +155,8 @@ def _label_and_pool(
         smallest = minimum(sizes[cell], size - sizes[cell]) if design.n_terms == 1 else sizes[cell]
         labelled = (smallest >= min_cell) & (test >= critical) & (test > 0.0)
         signs[cell] = where(labelled, where(residuals[cell] > 0.0, full(1.0), -1.0), 0.0)
+    if high_low:
+        return _high_against_low(design, factor, weights, residuals, signs)
     best = full(0.0)
     for sign in (1.0, -1.0):
         clear(totals, design.n_terms)
@@ -161,6 +189,7 @@ def _binary(
     all_cases: Floats,
     min_cell: int,
     critical: float,
+    high_low: bool,
     statistics: Floats,
     signs: Floats,
 ) -> None:
@@ -173,7 +202,7 @@ def _binary(
             sizes[cell] = controls[cell] + cases[cell]
         logistic.fit(design, controls, cases, odds, weights, residuals, factor)
         best = _label_and_pool(
-            design, factor, sizes, weights, residuals, min_cell, full(critical), vectors(signs)[group]
+            design, factor, sizes, weights, residuals, min_cell, full(critical), high_low, vectors(signs)[group]
         )
         # The score test can overshoot on sparse cells. The cap is what makes the Pearson screen exact.
         vectors(statistics)[group, 0] = minimum(best, _pearson(sizes, cases, n_cells))
@@ -187,6 +216,7 @@ def _continuous(
     all_squares: Floats,
     min_cell: int,
     criticals: Floats,
+    high_low: bool,
     statistics: Floats,
     signs: Floats,
 ) -> None:
@@ -203,7 +233,9 @@ def _continuous(
         # F = freedom d / (unexplained - d) rises with d, so its critical value is one for d.
         testable = (freedom > 0.0) & (unexplained > squares * NOISE)
         needed = where(testable, critical * unexplained / (freedom + critical), np.inf)
-        best = _label_and_pool(design, factor, sizes, sizes, residuals, min_cell, needed, vectors(signs)[group])
+        best = _label_and_pool(
+            design, factor, sizes, sizes, residuals, min_cell, needed, high_low, vectors(signs)[group]
+        )
         # A perfect fit leaves nothing to divide by, but must rank first and print as a number.
         ratio = freedom * best / maximum(unexplained - best, squares * NOISE)
         vectors(statistics)[group, 0] = where(testable, ratio, 0.0)
