@@ -76,6 +76,8 @@ class ScanKeywords(TypedDict, total=False):
     """Largest missing share of a SNP."""
     group_size: int | None
     """Group a cuckoo search by runs of so many SNPs."""
+    hard_calls: bool | None
+    """Use the calls of a .pgen or VCF, not its dosages."""
     hwe: float | None
     """Least Hardy-Weinberg p-value (in controls)."""
     id_name: str | int | None
@@ -209,6 +211,8 @@ class ReplicateKeywords(TypedDict, total=False):
     """Replace a finished result at the prefix."""
     geno: float | None
     """Largest missing share of a SNP."""
+    hard_calls: bool | None
+    """Use the calls of a .pgen or VCF, not its dosages."""
     hwe: float | None
     """Least Hardy-Weinberg p-value (in controls)."""
     id_name: str | int | None

@@ -30,6 +30,7 @@ _column_names = parse.Parser(
 class FormatOptions(Options):
     id_name: str | None = option(TRAIT, parse.text, "Column of sample ids in tables. Default: the one that matches.")
     sample: Path | None = option(TRAIT, parse.path, "The .sample file of a BGEN input. Default: beside it.")
+    hard_calls: bool = option(TRAIT, parse.flag, "Use the calls of a .pgen or VCF, not its dosages.", False)
     marker_rows: bool = option(TRAIT, parse.flag, "The genotype table has a row for each marker.", False)
     missing_genotype: tuple[str, ...] = option(TRAIT, parse.names, "More codes of a missing call in a table.", ())
     keep_filtered: bool = option(FILTERS, parse.flag, "Scan VCF sites that fail FILTER.", False)

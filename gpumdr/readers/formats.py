@@ -26,6 +26,7 @@ _CONVERSIONS = {
 }
 _FORMAT_OPTIONS = {
     "keep_filtered": ("vcf", "a VCF"),
+    "hard_calls": ("pgen vcf", "a .pgen or VCF"),
     "sample": ("bgen", "a BGEN file"),
     "marker_rows": ("table", "a text table"),
     "missing_genotype": ("table array", "a table"),
@@ -74,8 +75,10 @@ def _identify(path: Path) -> tuple[str, Path]:
 
 
 def _read(kind: str, path: Path, options: StudyOptions, ledger: Ledger) -> Source:
-    if kind in _PLINK_SETS:
-        return (bed if kind == "bed" else pgen).read(str(path), ledger)
+    if kind == "bed":
+        return bed.read(str(path), ledger)
+    if kind == "pgen":
+        return pgen.read(str(path), options.hard_calls, ledger)
     return {"vcf": vcf.read, "bgen": bgen.read, "table": table.read}[kind](path, options, ledger)
 
 

@@ -115,7 +115,7 @@ class Match(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(np.unique(self.theirs[self.known]))
+        return int(np.count_nonzero(np.bincount(self.theirs[self.known])))
 
     def strangers(self) -> list[str]:
         return [readable(key) for key in self.ids[self.theirs[~self.known]]]

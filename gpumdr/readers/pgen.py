@@ -24,7 +24,7 @@ def _may_hold_dosages(pgen: Path) -> bool:
     return header[2] not in _HARD_CALL_MODES and (header[2] != _VARIABLE_MODE or 4 <= header[11] & 0x0F <= 7)
 
 
-def read(prefix: str, ledger: Ledger) -> Source:
+def read(prefix: str, hard_calls: bool, ledger: Ledger) -> Source:
     pgen, pvar = require_file(Path(f"{prefix}.pgen")), Path(f"{prefix}.pvar")
     if not pvar.exists() and Path(f"{pvar}.zst").exists():
         pvar = Path(f"{pvar}.zst")
@@ -36,7 +36,7 @@ def read(prefix: str, ledger: Ledger) -> Source:
     calls = plink.Calls(pgen, len(samples), len(snps), offsets)
     unreadable = {MULTIALLELIC: n_alleles > 2}
     source = Source(str(pgen), samples, snps, calls.hard, sheet, unreadable, n_autosomes=declared_autosomes(header))
-    if not _may_hold_dosages(pgen):
+    if hard_calls or not _may_hold_dosages(pgen):
         return source
     rounded = Rounded(calls.dosages, len(snps))
     return replace(source, stream=rounded, dosages=calls.dosages, uncertain=rounded.uncertain.take)

@@ -145,7 +145,7 @@ def _dosages(record: Any, fields: list[str]) -> Dosages | None:
     return None
 
 
-def _calls(record: Any, n_samples: int) -> tuple[Doses, Dosages | None, NDArray[np.bool_] | None]:
+def _calls(record: Any, n_samples: int, hard: bool = False) -> tuple[Doses, Dosages | None, NDArray[np.bool_] | None]:
     """[sample]: hard calls, any dosages, and any marks of polyploid calls, which are missing."""
     fields, polyploid = record.FORMAT, None
     if "GT" not in fields:
@@ -156,7 +156,7 @@ def _calls(record: Any, n_samples: int) -> tuple[Doses, Dosages | None, NDArray[
         first, second, third = record.genotype.array()[:, :3].T
         second, polyploid = np.where(second == _ABSENT, first, second), third != _ABSENT
         doses = np.where(polyploid | (first < 0) | (second < 0), MISSING, first + second).astype(np.uint8)
-    if (dosages := _dosages(record, fields)) is not None:
+    if (dosages := None if hard else _dosages(record, fields)) is not None:
         # PLINK 2 leaves out a dosage that equals the call.
         if (lacking := np.isnan(dosages)).any():
             dosages[lacking] = as_dosages(doses[lacking])
@@ -201,7 +201,9 @@ def read(path: Path, options: StudyOptions, ledger: Ledger) -> Source:
         for column, value in zip((*sites, *reasons.values()), (*site, *failures), strict=True):
             column.append(value)
         limits.check_size(path, n_snps=len(sites[0]))
-        doses, dosages, polyploid = (no_calls, None, None) if any(failures) else _calls(record, len(samples))
+        doses, dosages, polyploid = (
+            (no_calls, None, None) if any(failures) else _calls(record, len(samples), options.hard_calls)
+        )
         share = 0.0
         if dosages is not None:
             (doses,), (share,), has_dosages = *nearest(dosages[None]), True

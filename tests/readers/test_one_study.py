@@ -95,6 +95,17 @@ def test_dosages_are_scanned_as_their_nearest_genotypes(tmp_path, plink, pheno, 
     np.testing.assert_allclose(study.dosages([30, 2]), DOSAGES[[31, 3]], atol=0.01)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "suffix"), [(["--make-pgen"], ".pgen"), (["--export", "vcf", "vcf-dosage=DS"], ".vcf")]
+)
+def test_hard_calls_on_request(tmp_path, plink, pheno, arguments, suffix):
+    imputed = write_imputed(tmp_path / "imputed.vcf", "DS", "{:.2f}".format)
+    study = load(
+        plink("plink2", "--vcf", imputed, "dosage=DS", *arguments).with_suffix(suffix), pheno=pheno, hard_calls=True
+    )
+    np.testing.assert_array_equal(doses_of(study), np.where(DOSAGES == DOSES, DOSES, 3))
+
+
 def test_genotype_probabilities_and_failed_sites(tmp_path, pheno, whole):
     def chances(dosage):
         return f"{max(0, 1 - dosage):.2f},{1 - abs(1 - dosage):.2f},{max(0, dosage - 1):.2f}"
