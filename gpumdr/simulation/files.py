@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from gpumdr.atomic import replacing
 from gpumdr.errors import InputError
+from gpumdr.options.simulation import SimulateOptions
 from gpumdr.resources import MIB
 from gpumdr.results.files import output_paths
 from gpumdr.results.tsv import write_tsv
 from gpumdr.simulation.design import StudyDesign
 from gpumdr.simulation.genome import Doses
 
-SUFFIXES = (".bed", ".bim", ".fam", ".pheno", ".truth.tsv")
 _SNP_MAJOR_BED = bytes([0x6C, 0x1B, 0x01])
 
 
@@ -32,12 +32,8 @@ def _bed_rows(doses: Doses) -> NDArray[np.uint8]:
     return quads.astype(np.uint8)
 
 
-def _traits(design: StudyDesign) -> pd.DataFrame:
-    outcome = design.outcome
-    if outcome.event is not None:
-        return pd.DataFrame({"time": outcome.values, "event": outcome.event.astype(int)})
-    binary = design.options.trait == "binary"
-    return pd.DataFrame({"trait": outcome.values.astype(int) + 1 if binary else outcome.values})
+def suffixes(options: SimulateOptions) -> tuple[str, ...]:
+    return (".bed", ".bim", ".fam", ".pheno", *[".genes"] * bool(options.gene_size), ".truth.tsv")
 
 
 def check_space(n_samples: int, n_snps: int, prefix: Path) -> None:
@@ -67,17 +63,18 @@ def write_study(design: StudyDesign, prefix: Path) -> None:
     samples = design.samples
     if design.options.genotypes:
         _check_names(design)
-    people = pd.DataFrame({"FID": samples.fid, "IID": samples.iid})
-    traits = _traits(design)
-    with replacing(*output_paths(prefix, SUFFIXES)) as (bed, bim, fam, pheno, truth):
+    traits = design.pheno()
+    with replacing(*output_paths(prefix, suffixes(design.options))) as (bed, bim, fam, pheno, *genes, truth):
         with bed.open("wb") as file:
             file.write(_SNP_MAJOR_BED)
             for doses in design.chunks():
                 file.write(_bed_rows(doses).data)
         snps = design.snps.assign(cm=0)[["chr", "id", "cm", "pos", "allele1", "allele0"]]
         _write_fields(snps, bim)
-        pedigree = people.assign(father=samples.father, mother=samples.mother, sex=samples.sex)
+        pedigree = traits[["FID", "IID"]].assign(father=samples.father, mother=samples.mother, sex=samples.sex)
         pedigree["trait"] = traits.get("trait", -9)
         _write_fields(pedigree, fam)
-        _write_fields(people.join(traits), pheno, header=True)
+        _write_fields(traits, pheno, header=True)
+        for path in genes:
+            _write_fields(design.snps[["id", "gene"]], path)
         write_tsv(design.truth(), truth)

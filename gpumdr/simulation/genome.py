@@ -16,6 +16,8 @@ from gpumdr.study.genotypes import MISSING
 
 Doses = NDArray[np.uint8]
 """[SNP, sample]: copies of allele 1, or `MISSING`."""
+Alleles = NDArray[np.uint8]
+"""[SNP, haplotype, sample]: 1 for allele 1."""
 
 CHUNK_CALLS = 2**19
 """Small enough that a chunk's random numbers stay in the processor's cache."""
@@ -46,15 +48,25 @@ class Genome:
     ld: float
     planted: dict[int, Doses]
     n_samples: int
+    fst: float
+    populations: NDArray[np.int64] | None
+    """[sample]: 0 or 1."""
 
     @classmethod
-    def around(cls, planted: dict[int, Doses], frequencies: Floats, n_samples: int, options: SimulateOptions) -> Genome:
-        n_snps = len(frequencies)
-        size = (options.ld_block or 20) if options.ld else 1
+    def around(
+        cls,
+        planted: dict[int, Doses],
+        frequencies: Floats,
+        n_samples: int,
+        populations: NDArray[np.int64] | None,
+        options: SimulateOptions,
+    ) -> Genome:
+        n_snps, ld = len(frequencies), 0.0 if options.gene_size else options.ld or 0.0
+        size = (options.ld_block or 20) if ld else 1
         # Planted SNPs are independent, so a block is cut between any two of them.
         cuts = [(a + b + 1) // 2 for a, b in pairwise(sorted(planted)) if a // size == b // size]
         edges = np.sort(np.concatenate([np.arange(0, n_snps, size), [*cuts, n_snps]]))
-        return cls(frequencies, edges, options.ld or 0.0, planted, n_samples)
+        return cls(frequencies, edges, ld, planted, n_samples, options.fst, populations)
 
     def snps(self) -> pd.DataFrame:
         """Blocks spread evenly over the autosomes, with planted SNPs too far apart to count as linked."""
@@ -74,12 +86,14 @@ class Genome:
             }
         )
 
-    def chunks(self, rng: np.random.Generator) -> Iterator[Doses]:
-        step = max(1, CHUNK_CALLS // (self.n_samples * int(np.diff(self.block_edges).max())))
+    def chunks(self, calls_per_snp: int, rng: np.random.Generator) -> Iterator[tuple[NDArray[np.int64], Alleles]]:
+        """The edges of some blocks, and their alleles."""
+        step = max(1, CHUNK_CALLS // (calls_per_snp * int(np.diff(self.block_edges).max())))
         for first in range(0, len(self.block_edges) - 1, step):
-            yield self._draw(self.block_edges[first : first + step + 1], rng)
+            edges = self.block_edges[first : first + step + 1]
+            yield edges, self._draw(edges, rng)
 
-    def _draw(self, edges: NDArray[np.int64], rng: np.random.Generator) -> Doses:
+    def _draw(self, edges: NDArray[np.int64], rng: np.random.Generator) -> Alleles:
         start, stop = edges[0], edges[-1]
         limits = np.round(self.frequencies[start:stop] * _SCALE).astype(np.uint16)
         numbers = _random(rng, (stop - start, 2, self.n_samples), np.uint16)
@@ -88,8 +102,14 @@ class Genome:
             numbers[row] = self._numbers_given(self.planted[row + start], limits[row], rng)
         if self.ld:
             self._link(numbers, edges - start, anchors, rng)
-        alleles = (numbers < limits[:, None, None]).view(np.uint8)
-        return alleles[:, 0] + alleles[:, 1]
+        if self.populations is None:
+            return (numbers < limits[:, None, None]).view(np.uint8)
+        # Balding and Nichols's model. Planted SNPs keep the frequencies that their models were solved for.
+        shared, weight = self.frequencies[start:stop, None], (1 - self.fst) / self.fst
+        drifted = rng.beta(weight * shared, weight * (1 - shared), (stop - start, 2))
+        by_population = np.minimum(drifted * _SCALE, _SCALE - 1).astype(np.uint16)
+        by_population[anchors] = limits[anchors, None]
+        return (numbers < by_population.take(self.populations, axis=1)[:, None]).view(np.uint8)
 
     def _numbers_given(self, doses: Doses, limit: np.uint16, rng: np.random.Generator) -> NDArray:
         carries = doses > np.arange(2)[:, None]

@@ -16,7 +16,7 @@ from gpumdr.readers.limits import too_large
 from gpumdr.resources import available_memory
 from gpumdr.results.files import check_destination
 from gpumdr.simulation.design import StudyDesign, synthetic_design, synthetic_size
-from gpumdr.simulation.files import SUFFIXES, check_space, write_study
+from gpumdr.simulation.files import check_space, suffixes, write_study
 from gpumdr.simulation.real import real_design
 from gpumdr.study.genotypes import Genotypes, words_for
 from gpumdr.study.model import Study, Trait
@@ -26,6 +26,8 @@ from gpumdr.study.model import Study, Trait
 class SimulatedStudy(Study):
     truth: pd.DataFrame = field(default_factory=pd.DataFrame)
     """A row for each planted model, as in PREFIX.truth.tsv."""
+    pheno: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """A row for each sample, as in PREFIX.pheno."""
 
 
 def _check_memory(n_samples: int, n_snps: int) -> None:
@@ -51,7 +53,7 @@ def _trait(design: StudyDesign) -> Trait:
     return Trait("time", "survival", values, event=event, coding="simulated")
 
 
-def _in_memory(design: StudyDesign) -> SimulatedStudy:
+def in_memory(design: StudyDesign) -> SimulatedStudy:
     genotypes, snps = _pack(design), design.snps.assign(labels=None)
     varies = (genotypes.level_counts[:, :3] > 0).sum(axis=1) > 1
     dropped = {} if varies.all() else {"without variation": int((~varies).sum())}
@@ -77,26 +79,27 @@ def _in_memory(design: StudyDesign) -> SimulatedStudy:
         background,
         dropped={"samples": {}, "snps": dropped},
         truth=design.truth(),
+        pheno=design.pheno(),
     )
 
 
-def _design(options: SimulateOptions) -> StudyDesign:
+def design_of(options: SimulateOptions) -> StudyDesign:
     return real_design(options) if options.genotypes else synthetic_design(options)
 
 
 def simulate(options: SimulateOptions) -> SimulatedStudy:
     if not options.genotypes:
         _check_memory(*synthetic_size(options))
-    return _in_memory(_design(options))
+    return in_memory(design_of(options))
 
 
 def simulate_to_files(options: SimulateOptions, out: Path) -> pd.DataFrame:
     """Returns the planted models."""
     # A model may be a file. Real genotypes show their files, and their size, only once they are open.
-    check_destination(out, options.force or bool(options.genotypes), options.model, SUFFIXES)
+    check_destination(out, options.force or bool(options.genotypes), options.model, suffixes(options))
     if not options.genotypes:
         check_space(*synthetic_size(options), out)
-    design = _design(options)
-    check_destination(out, options.force, design.inputs, SUFFIXES)
+    design = design_of(options)
+    check_destination(out, options.force, design.inputs, suffixes(options))
     write_study(design, out)
     return design.truth()
