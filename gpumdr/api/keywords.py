@@ -264,14 +264,26 @@ class ReplicateKeywords(TypedDict, total=False):
 
 
 class SimulateKeywords(TypedDict, total=False):
+    affected: int | None
+    """Fewest affected children. Default: 1."""
     case_fraction: float | None
     """Share of cases. Default: 0.5."""
     censoring: float | None
     """Share without an event. Default: 0.3."""
+    children: int | str | Iterable[int] | None
+    """In a family. Default: 1."""
+    confounding: float | None
+    """Share of the noise that lies between the populations. Default: 0.1."""
     error: float | None
     """Share of calls pushed toward allele 1."""
+    families: int | None
+    """Nuclear families, in place of --samples."""
     force: bool | None
     """Replace files at the prefix."""
+    fst: float | None
+    """Make two populations that differ by this F_ST."""
+    gene_size: int | None
+    """Rare variants in a gene. Models and frequencies then mean genes."""
     genotypes: StrPath | None
     """Plant the trait on these real genotypes."""
     heritability: float | Iterable[float] | None
@@ -282,6 +294,8 @@ class SimulateKeywords(TypedDict, total=False):
     """D' of neighbours in a block. Default: 0."""
     ld_block: int | None
     """SNPs in a block. Default: 20."""
+    linkage_only: bool | None
+    """Hide the planted SNPs, and link all others to them."""
     maf: float | str | tuple[float, float] | None
     """Uniform minor allele frequencies of the other SNPs. Default: 0.05-0.5."""
     missing: float | None
@@ -294,6 +308,8 @@ class SimulateKeywords(TypedDict, total=False):
     """SNPs in a solved model. Default: 2."""
     phenocopy: float | None
     """Share of cases that no model explains."""
+    polygenic: float | None
+    """Share of the noise that is inherited."""
     positions: int | Iterable[int] | None
     """Each planted SNP's place in the file: 1 is the first and -1 the last. Default: at random."""
     prevalence: float | Iterable[float] | None
@@ -306,6 +322,12 @@ class SimulateKeywords(TypedDict, total=False):
     """Planted ones included. Default: 1000."""
     trait: Literal["binary", "continuous", "survival"] | None
     """Trait type."""
+    trait_correlation: float | None
+    """Of the traits' noise."""
+    traits: int | None
+    """Continuous traits that share the models."""
+    untyped_parents: float | None
+    """Share of families without their parents."""
 
 
 class PowerKeywords(TypedDict, total=False):
