@@ -12,7 +12,7 @@ from gpumdr.errors import InputError
 from gpumdr.options import parsing as parse
 from gpumdr.options.parsing import Parser, option
 from gpumdr.options.scan import ScanOptions
-from gpumdr.options.simulation import SimulateOptions
+from gpumdr.options.simulation import FROM_FILES, SimulateOptions
 from gpumdr.options.study import ReadingOptions
 
 NOISES = ("missing", "error", "phenocopy")
@@ -89,11 +89,13 @@ class PowerOptions(parse.Options):
         for label, settings in self.all_methods().items():
             if strangers := set(_only(settings)) - set(self.scenarios or ()):
                 raise InputError(f"Method {label} is `only` for {min(strangers)}, which is not under [scenarios].")
-            if idle := settings.keys() & _FOR_READING:
+            if idle := (settings.keys() & _FOR_READING) - set(FROM_FILES):
                 raise InputError(
                     f"Method {label} sets {min(idle)}, which is for reading files. Drop it, and describe the "
                     "study under [simulate]."
                 )
+            # A simulated study brings its own genes.
+            settings = {"genes": "study.genes"} | settings if settings.get("collapse") else settings
             _check(ScanOptions, _for_scan(settings), f"Method {label}")
 
     def all_scenarios(self) -> list[Scenario]:

@@ -26,7 +26,7 @@ from gpumdr.results.tsv import write_tsv
 from gpumdr.simulation.design import choose_models
 from gpumdr.simulation.measures import ROC_RATES, degree_of_robustness, measure, snp_sets
 from gpumdr.simulation.models import Floats
-from gpumdr.simulation.study import simulate
+from gpumdr.simulation.replicates import replicate_study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,16 +73,18 @@ def _hushed(warned: set[str]) -> Iterator[None]:
 
 def _replicate(settings: Settings, methods: dict[str, Settings], seed: int) -> list[tuple[dict[str, float], Floats]]:
     """Every method scans the same study, at the planted models' orders unless told otherwise."""
-    study = simulate(SimulateOptions.parse(**settings, seed=seed))
-    orders = sorted({len(model) for model in snp_sets(study.truth)}) or None
     outcomes = []
-    for scan_settings in methods.values():
-        clock, processor = time.perf_counter(), time.process_time()
-        result = scan(study, ScanOptions.parse(**{"order": orders, **scan_settings, "seed": seed}))
-        assert isinstance(result, ResultTables)
-        times = {"seconds": time.perf_counter() - clock, "cpu_seconds": time.process_time() - processor}
-        measures, curve = measure(result, study.truth, len(study.snps))
-        outcomes.append((measures | times, curve))
+    with replicate_study(SimulateOptions.parse(**settings, seed=seed)) as replicate:
+        orders = sorted({len(model) for model in snp_sets(replicate.truth)}) or None
+        for own in methods.values():
+            study, scan_settings = replicate.input_for(own)
+            clock, processor = time.perf_counter(), time.process_time()
+            result = scan(study, ScanOptions.parse(**{"order": orders, **scan_settings, "seed": seed}))
+            if not isinstance(result, ResultTables):
+                raise InputError("A method of a power study scans one score. Name one trait, or add --combine.")
+            times = {"seconds": time.perf_counter() - clock, "cpu_seconds": time.process_time() - processor}
+            measures, curve = measure(replicate.by_marker(result), replicate.truth, replicate.n_markers)
+            outcomes.append((measures | times, curve))
     return outcomes
 
 
