@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gpumdr.nulls.markers import joined
+from gpumdr.nulls.markers import joined, remembered
 from gpumdr.nulls.panel import Panel, unlinked
 from gpumdr.readers.samples import NOBODY
 from gpumdr.study.collinearity import independent_columns
@@ -103,6 +103,9 @@ def with_samples(study: Study, samples: Rows, reason: str) -> Study:
     def narrowed(chunks: Chunks) -> Chunks:
         return ((snps, _among(genotypes, samples)) for snps, genotypes in chunks)
 
+    store, key = remembered(study), samples.tobytes()
+    if key not in store:  # the same object for each trait, so that they share what is derived from it
+        store[key] = _among(study.genotypes, samples)
     trait, strata, genome = study.trait, study.strata, study.genome
     covariates = study.covariates.iloc[samples].reset_index(drop=True)
     dropped = study.dropped["samples"] | {reason: len(trait.outcome) - len(samples)}
@@ -110,7 +113,7 @@ def with_samples(study: Study, samples: Rows, reason: str) -> Study:
         genome = replace(whole, read=lambda rows: narrowed(whole.read(rows)), sample_rows=whole.sample_rows[samples])
     return replace(
         study,
-        genotypes=_among(study.genotypes, samples),
+        genotypes=store[key],
         samples=study.samples.iloc[samples].reset_index(drop=True),
         trait=replace(
             trait, outcome=trait.outcome[samples], event=None if trait.event is None else trait.event[samples]
