@@ -29,7 +29,12 @@ def _line(text: str) -> None:
 
 
 def _top_models(result: ResultTables, order: int, extras: tuple[str, ...]) -> Table:
-    models = result.models_of(order).head(_ROWS)
+    models = result.models_of(order)
+    # Artefacts may outrank a true hit, and must not push it off the screen.
+    models = models.sort_values(
+        "verdict", key=lambda verdicts: ~verdicts.isin(["significant", "linked"]), kind="stable"
+    )
+    models = models.head(_ROWS)
     snps = [f"snp{place + 1}" for place in range(order)]
     tested = ["q_value" if "q_value" in models else "p_adjusted", "verdict"] if result.summary["permutations"] else []
     shown = ["rank", *snps, "statistic", *tested, *(name for name in extras if name in models)]
@@ -53,6 +58,8 @@ def _null_model(model: dict[str, Any]) -> str:
 
 
 def print_result(result: ResultTables, out: Path) -> None:
+    from gpumdr.reporting.cautions import serious_cautions
+
     summary = result.summary
     for order in result.orders:
         facts, threshold = summary["orders"][str(order)], result.for_order("threshold", order)
@@ -75,7 +82,7 @@ def print_result(result: ResultTables, out: Path) -> None:
         _line(f"Single-SNP inflation factor: {summary['inflation_factor']:.2f}.")
     if model := summary.get("null_model"):
         _line(f"Null model: {_null_model(model)}.")
-    for caution in summary.get("cautions", ()):
+    for caution in serious_cautions(result):
         _line(f"Caution: {printable(caution)}")
     _line(f"Wrote {out}.tsv, {out}.cells.tsv and {out}.json.")
 

@@ -39,6 +39,7 @@ class FrozenTester:
     def __init__(self, study: Study, null: NullModel, groups: Groups) -> None:
         self.designs = Designs(study, null)
         self._groups = np.zeros(len(study.samples), np.int64) if groups.codes is None else groups.codes
+        self._families = study.families.codes if study.families else self._groups
 
     def test(
         self,
@@ -55,11 +56,15 @@ class FrozenTester:
             return FrozenTest(tuple(sizes.tolist()))
         # Labels go on a scale of 1, so that the effect is that of the highest label against the lowest.
         contrast = signs[design.cell] / (np.ptp(signs[sizes > 0]) if labelled else 1)
-        z, effect = _test(self.designs.fit(design), contrast, self._groups[design.samples])
+        z, effect = _test(
+            self.designs.fit(design), contrast, self._groups[design.samples], self._families[design.samples]
+        )
         return FrozenTest(tuple(sizes.tolist()), z, effect)
 
 
-def _test(baseline: Baseline, contrast: Floats, groups: NDArray[np.int64]) -> tuple[float, tuple[float, float, float]]:
+def _test(
+    baseline: Baseline, contrast: Floats, groups: NDArray[np.int64], families: NDArray[np.int64]
+) -> tuple[float, tuple[float, float, float]]:
     regression, residuals = baseline.regression, baseline.residuals
     if regression.is_exhausted(residuals):
         return np.nan, NO_EFFECT
@@ -67,7 +72,7 @@ def _test(baseline: Baseline, contrast: Floats, groups: NDArray[np.int64]) -> tu
     variances = np.abs(residuals) * (1 - np.abs(residuals)) if regression.kind == "binary" else 0.0
     residuals = baseline.least_squares(transformed(residuals, regression.transform)).residuals
     compared = regression.polygenes.terms(contrast[None])[0] if regression.polygenes and regression.linear else contrast
-    within = _z_within_groups(baseline.basis.T, compared, residuals, variances, groups)
+    within = _z_within_groups(baseline.basis.T, compared, residuals, variances, groups, families)
     if np.isnan(within):
         return np.nan, NO_EFFECT
     tested = baseline.contrast(contrast)
@@ -77,11 +82,17 @@ def _test(baseline: Baseline, contrast: Floats, groups: NDArray[np.int64]) -> tu
 
 
 def _z_within_groups(
-    design: Floats, contrast: Floats, residuals: Floats, variances: Floats | float, groups: NDArray[np.int64]
+    design: Floats,
+    contrast: Floats,
+    residuals: Floats,
+    variances: Floats | float,
+    groups: NDArray[np.int64],
+    families: NDArray[np.int64],
 ) -> float:
     """The contrast's sum of residuals, over its standard deviation under shuffles within the groups.
 
-    Where the samples' own `variances` give a larger deviation, that is used.
+    Where the samples' own `variances` give a larger deviation, that is used. So is that of swapping whole
+    `families` of matched pairs, which may share a sibling, or be tied together by linkage.
     """
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
 
@@ -99,4 +110,6 @@ def _z_within_groups(
     variance = np.sum(spreads[0] * spreads[1] / np.maximum(sizes - 1, 1))
     if variance <= _NOTHING_LEFT * np.mean(residuals**2):
         return np.nan
+    if len(np.unique(families)) < len(sizes):
+        variance = max(variance, np.sum(np.bincount(families, contrast * residuals) ** 2))
     return float(np.sum(contrast * residuals) / np.sqrt(max(variance, np.sum(variances * contrast**2))))

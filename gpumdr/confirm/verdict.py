@@ -88,6 +88,8 @@ class Judge:
         notes[confirmed & linkage.correlated] = f"Two of its SNPs are correlated (r2 > {CORRELATED})."
         notes[confirmed & linkage.nearby] = f"Two of its SNPs lie within {NEARBY / 1e6:g} Mb."
         verdicts = np.full(n_models, None if found.p_adjusted is None else "not_significant", object)
+        if found.p_adjusted is not None:
+            verdicts[np.isnan(found.p_adjusted)] = None  # --test gives only the first model a p-value
         verdicts[passed] = "unconfirmed"
         verdicts[confirmed] = "significant"
         verdicts[confirmed & (linkage.correlated | linkage.nearby)] = "linked"

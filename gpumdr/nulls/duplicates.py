@@ -116,11 +116,15 @@ def with_samples(study: Study, samples: Rows, reason: str) -> Study:
         genotypes=store[key],
         samples=study.samples.iloc[samples].reset_index(drop=True),
         trait=replace(
-            trait, outcome=trait.outcome[samples], event=None if trait.event is None else trait.event[samples]
+            trait,
+            outcome=trait.outcome[samples],
+            parts=None if trait.parts is None else trait.parts[samples],
+            event=None if trait.event is None else trait.event[samples],
         ),
         covariates=covariates.loc[:, independent_columns(covariates)],
         background=lambda chromosome: narrowed(study.background(chromosome)),
         strata=strata and strata._replace(codes=pd.factorize(strata.codes[samples])[0]),
+        families=study.families and study.families.among(samples),
         dropped=study.dropped | {"samples": dropped},
         genome=genome,
         read_dosages=study.read_dosages and (lambda rows: study.dosages(rows)[..., samples]),

@@ -73,6 +73,8 @@ def _check_variation(share: float, grouping: str) -> None:
 def permutation_groups(study: Study) -> Groups:
     """The study's own strata if it has any, and otherwise its relatives."""
     strata = study.strata
+    if strata and strata.whole:
+        return Groups(strata.codes, strata.name)
     codes, name = (strata.codes, strata.name) if strata else _relatives(study.samples, study.trait)
     n_alone, codes = int(np.sum(np.bincount(codes) == 1)), _pool_singletons(codes)
     if codes.max() > 0:

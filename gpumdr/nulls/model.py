@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from gpumdr.arrays import Floats, Saved
+from gpumdr.nulls import families
 from gpumdr.nulls.groups import Groups, permutation_groups
 from gpumdr.nulls.regression import SCALES, TraitRegression
 from gpumdr.options.null_model import NULL_MODELS, NullOptions
@@ -122,7 +123,12 @@ def fit_null_model(
     """The study to analyse, and its model. `saved` must come from the same study, options and use."""
     model: type[NullModel] = implementation(NULL_MODELS, options.null_model)
     study, reasons = model.prepare(study, options, use)
+    scored = study.families and study.families.scored
     if saved:
-        return study, model(**saved.facts, **saved.arrays)  # type: ignore[arg-type]
-    fitted = model.fit(study, options, use)
-    return study, replace(fitted, reasons=[*reasons, *fitted.reasons])
+        fitted = model(**saved.facts, **saved.arrays)  # type: ignore[arg-type]
+    elif scored:
+        fitted = families.with_pseudo_controls(model.fit(families.children(study), options, use))
+    else:
+        fitted = model.fit(study, options, use)
+        fitted = replace(fitted, reasons=[*reasons, *fitted.reasons])
+    return families.with_scores_as_trait(study, fitted.scores) if scored else study, fitted

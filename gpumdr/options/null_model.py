@@ -19,6 +19,7 @@ NULL_MODELS = {
     "auto": "gpumdr.nulls.auto:Auto",
     "glm": "gpumdr.nulls.glm:Glm",
     "polygenic": "gpumdr.nulls.auto:Polygenic",
+    "svm": "gpumdr.nulls.svm:Svm",
 }
 MAX_COMPONENTS = 100
 

@@ -13,6 +13,7 @@ from gpumdr.analyses.findings import Findings
 from gpumdr.arrays import Floats
 from gpumdr.confirm import cell_counts
 from gpumdr.confirm.cell_counts import Columns
+from gpumdr.confirm.dose_terms import BETA_MEASURES, dose_terms
 from gpumdr.confirm.linkage import Places, find_linkage, number_loci
 from gpumdr.confirm.recheck import Rechecker
 from gpumdr.confirm.verdict import DETAILED_HITS, Judge
@@ -49,6 +50,7 @@ def assemble(
     tables = [_tables(scan, found) for found in findings]
     models, cells = _stack([table for table, _ in tables]), _stack([table for _, table in tables])
     summary = summarise(plan, findings, [table for table, _ in tables], trend, run) | {"cautions": scan.cautions}
+    summary["beta_measure"] = BETA_MEASURES[null.scale(study)] if "beta" in models else None
     summary["final_model"] = _final_model(method, models, findings[0].order)
     return ResultTables(models, cells, summary)
 
@@ -154,6 +156,7 @@ def _tables(scan: _Scan, found: Findings) -> tuple[Columns, Columns]:
         **_by_place(other_allele=snps.other),
         **_loci(study, combinations, places, verdicts),
         **reasons,
+        **_dose_terms(scan, combinations),
     }
     doses = cell_counts.cell_levels(found.order).T
     cells: Columns = {
@@ -167,6 +170,13 @@ def _tables(scan: _Scan, found: Findings) -> tuple[Columns, Columns]:
         genotypes = np.column_stack([cells[f"genotype{place + 1}"] for place in range(found.order)])
         models["rule"] = rule_column(snps.ids, genotypes, cells["in_rule"])
     return models, cells
+
+
+def _dose_terms(scan: _Scan, combinations: NDArray[np.int32]) -> Columns:
+    if combinations.shape[1] != 2 or not scan.method.claim(2).interaction:
+        return {}
+    n_threads = scan.options.threads or available_cores()
+    return dose_terms(scan.study, scan.null, scan.judge.rechecker.designs, combinations, n_threads)
 
 
 def _loci(study: Study, combinations: NDArray[np.int32], places: Places, verdicts: NDArray) -> Columns:

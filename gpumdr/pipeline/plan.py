@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,10 +22,13 @@ from gpumdr.options.correction import CORRECTIONS
 from gpumdr.options.hardware import HardwareOptions
 from gpumdr.options.parsing import implementation
 from gpumdr.options.scan import ScanOptions
+from gpumdr.pipeline.collapse import Collapsed, collapse
 from gpumdr.pipeline.limits import check_combinations
 from gpumdr.pipeline.pairs import with_pair_list
+from gpumdr.pipeline.variants import adapt
 from gpumdr.resources import available_cores
 from gpumdr.study.model import Study
+from gpumdr.tables.classifier import SampleClassifier
 from gpumdr.tables.statistic import Statistic
 
 
@@ -44,6 +47,8 @@ class Plan:
     """What the user should know before the scan starts."""
     format_1_search: bool = False
     """A run that was stored in format 1 goes on with the search of that time."""
+    genes: Collapsed | None = None
+    """Under `--collapse`, whose genes are the factors of `study`."""
 
     @classmethod
     def of(
@@ -51,6 +56,8 @@ class Plan:
     ) -> Plan:
         options, pair_list = with_pair_list(study, methods.with_defaults(options))
         _check_size(study, options)
+        if coin_per_child:
+            study = replace(study, families=None)
         if options.correction == "gamma":
             refuse_few_cases(study.trait)
         study, null = fit_null_model(study, options, use_of(study, options), saved_null)
@@ -58,9 +65,13 @@ class Plan:
         groups = Groups() if options.permutation_file and not study.matched else null.groups(study, options.strata)
         notes = [*study.notes, *pair_list.notes, *null.notes, *null.reasons]
         notes += check_groups(groups, study) if options.permutations != 0 else []
+        if genes := collapse(study, null, options) if options.collapse else None:
+            study, genotypes, notes = genes.study, genes.study.genotypes, notes + genes.notes
+            _check_size(study, options)
         statistic = methods.choose(study, null, options)
         correction: type[Correction] = implementation(CORRECTIONS, options.correction)
         required = np.ones(genotypes.n_snps, bool) if study.required is None else study.required
+        with_only = np.zeros(genotypes.n_snps, bool) if study.against is None else ~study.against
         n_training_sets = statistic.coding.n_held_out if exhaustive else 0
         job = Job(
             genotypes,
@@ -70,15 +81,16 @@ class Plan:
             correction.collector_for(options.shard is not None),
             options.order,
             (options.top, *[options.consistency_top or 1] * n_training_sets),
-            np.lexsort((-genotypes.level_counts[:, 0], ~required)).astype(np.int32),
+            np.lexsort((-genotypes.level_counts[:, 0], ~with_only, ~required)).astype(np.int32),
             int(required.sum()),
             options.seed,
             options.only(HardwareOptions),
             0 if exhaustive else evaluations_for(genotypes.n_snps, options),
             listed=pair_list.combinations,
+            first_partner=int(with_only.sum()),
         )
         job = with_shuffle(job, study, options.shuffle, coin_per_child)
-        return cls(options, study, null, groups, job, correction(job, options.alpha), notes)
+        return cls(options, study, null, groups, *adapt(job, correction, genes, options), notes, genes=genes)
 
     def prepare_searches(self) -> None:
         """Apart from the rest, because a merge does not need them."""
@@ -94,7 +106,10 @@ def use_of(study: Study, options: ScanOptions) -> Use:
         statistic = chosen(study, Glm(study.trait.outcome, kind), options)
         interaction = all(statistic.claim(order).interaction for order in options.order)
     n_threads = options.threads or available_cores()
-    return Use("continuous" in chosen.traits, interaction, options.permutation_file is None, n_threads)
+    reads_trait = issubclass(chosen, SampleClassifier) or options.correction == "explicit"
+    return Use(
+        "continuous" in chosen.traits and not reads_trait, interaction, options.permutation_file is None, n_threads
+    )
 
 
 def _check_size(study: Study, options: ScanOptions) -> None:

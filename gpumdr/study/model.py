@@ -27,6 +27,8 @@ class Trait:
     event: NDArray[np.bool_] | None = None
     coding: str = ""
     """How the file's values were read, in words."""
+    parts: NDArray[np.float64] | None = None
+    """[sample, trait]: the residuals of the traits that `--combine` made this one of."""
 
 
 class Strata(NamedTuple):
@@ -37,6 +39,23 @@ class Strata(NamedTuple):
     name: str
     origin: str = ""
     """The column that gave them, as a message names it."""
+    whole: bool = False
+    """Folds keep each together, and samples that are alone in theirs are never pooled."""
+
+
+class Families(NamedTuple):
+    """Of matched pairs, whose rows follow each other."""
+
+    codes: NDArray[np.int64]
+    """[sample]: its pedigree, numbered from 0. A permutation swaps all of a pedigree's pairs, or none."""
+    subgroups: NDArray[np.int64] | None = None
+    """[sample]"""
+    scored: bool = False
+    """A pseudo-control has its child's trait and covariates, until the null model gives each a score."""
+
+    def among(self, samples: NDArray[np.intp]) -> Families:
+        subgroups = None if self.subgroups is None else self.subgroups[samples]
+        return self._replace(codes=pd.factorize(self.codes[samples])[0], subgroups=subgroups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +81,8 @@ class Study:
     """A row for each row of `genotypes`.
 
     id, chr ("0" if unplaced), pos (0 if unknown), allele1 (counted), allele0 (the other), and labels: None
-    for a SNP, and for a factor the names of its doses 0, 1 and 2.
+    for a SNP, and for a factor the names of its doses 0, 1 and 2. With `--genes` also gene: its genes between
+    commas, or None.
     """
     samples: pd.DataFrame
     """fid, iid, father, mother and sex, in file order."""
@@ -72,7 +92,7 @@ class Study:
     background: Background
     strata: Strata | None = None
     matched: bool = False
-    """The strata are case and pseudo-control pairs, which folds must keep together."""
+    """The strata are pairs of a case and its pseudo-control or sibling, which folds must keep together."""
     required: NDArray[np.bool_] | None = None
     """[SNP]: a combination must hold one of these."""
     dropped: dict[str, dict[str, int]] = field(default_factory=lambda: {"samples": {}, "snps": {}})
@@ -83,8 +103,14 @@ class Study:
     """A digest of each input file, by path."""
     genome: Genome | None = None
     """None if the scanned SNPs are all there is."""
+    families: Families | None = None
+    """Without them, each matched pair is a family of its own."""
     read_dosages: Callable[[ArrayLike], NDArray[np.float64]] | None = None
     """None if the calls are all there is."""
+    other_traits: tuple[Trait, ...] = ()
+    """Over the same samples, until `--combine` joins them with `trait`."""
+    against: NDArray[np.bool_] | None = None
+    """[SNP]: a pair has one of these and another that is `required`. Every SNP is then at least one of the two."""
 
     def dosages(self, rows: ArrayLike) -> NDArray[np.float64]:
         """[..., sample]: copies of allele 1 as imputed or called, an exposure as measured, and NaN if missing.

@@ -106,9 +106,7 @@ def test_pseudo_controls_carry_the_untransmitted_alleles(tmp_path):
     ("options", "message"),
     [
         ({}, "found 0 affected samples with both parents"),
-        ({"covar": VALUES[:62]}, "takes none"),
         ({"strata": "none"}, "Drop --strata"),
-        ({"pheno": VALUES[:62], "trait": "continuous"}, "needs a binary trait"),
     ],
 )
 def test_trios_refuse_what_they_cannot_use(bed, options, message):
