@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,74 +19,78 @@ _LANES = simd.BYTES // 4
 class FamilySums:
     """D is a family's cases in H cells less its controls in them. A family counts once in each of its subgroups."""
 
-    cases: NDArray[np.uint32]
-    """The pairs' first rows, family by family."""
-    ends: NDArray[np.uint32]
-    """[family]: in `cases`."""
-    subgroups: NDArray[np.uint32]
-    """[family]"""
+    pairs: NDArray[np.intp]
+    """Family by family, with families of one size together."""
+    sizes: NDArray[np.intp]
+    """[place in `pairs`]: of its family."""
+    subgroups: NDArray[np.int64]
+    """[place in `pairs`]"""
+    _layouts: dict[bytes, tuple[NDArray[np.uint64], NDArray[np.uint64]]] = field(default_factory=dict)
+    """For each way to split the samples into parts."""
 
     @classmethod
     def of(cls, families: NDArray[np.int64], subgroups: NDArray[np.int64]) -> FamilySums:
         """Both are [pair]."""
         units = np.unique(families * (subgroups.max() + 1) + subgroups, return_inverse=True)[1]
-        # Families of one size follow each other, so that the processor foresees where each ends.
-        pairs = np.lexsort((units, np.bincount(units)[units]))
-        lasts = np.flatnonzero(np.diff(units[pairs], append=-1))
-        return cls(*(values.astype(np.uint32) for values in (2 * pairs, lasts + 1, subgroups[pairs[lasts]])))
+        sizes = np.bincount(units)[units]
+        pairs = np.lexsort((units, sizes))
+        return cls(pairs, sizes[pairs], subgroups[pairs])
+
+    def _layout(self, part: NDArray[np.uint8]) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+        """The cases' rows, and [run; part, subgroup, size or end]. A run's families are summed in registers."""
+        kinds = np.array([part[2 * self.pairs], self.subgroups, self.sizes])
+        order = np.lexsort(kinds[:2])
+        lasts = np.flatnonzero(np.diff(kinds[:, order], append=-1).any(axis=0))
+        runs = np.column_stack([*kinds[:, order[lasts]], lasts + 1])
+        return (2 * self.pairs[order]).astype(np.uint64), runs.astype(np.uint64)
 
     def squares(self, high: NDArray[np.bool_], tested: Samples) -> tuple[Floats, Floats]:
         """The sum of D², and the number of families with calls, each [entry, set, subgroup].
 
         `high` is [entry, set, cell].
         """
-        n_subgroups, n_sets = int(self.subgroups.max()) + 1, len(tested.sets)
-        classes = tested.part[self.cases[self.ends - 1]] * np.uint32(n_subgroups) + self.subgroups
+        n_subgroups, key = int(self.subgroups.max()) + 1, tested.part.tobytes()
+        cases, runs = self._layouts.get(key) or self._layouts.setdefault(key, self._layout(tested.part))
         in_set = (np.arange(tested.n_parts)[:, None] == tested.sets) != tested.others
-        squares = np.empty((len(high), n_sets, n_subgroups))
-        sizes = np.empty((len(high), tested.n_parts, n_subgroups))
-        # One lane of a vector serves each set.
-        labels, by_class = (np.zeros((rows, _LANES), np.float32) for rows in (tested.n_cells + 1, sizes[:1].size))
-        _squares(tested.cells, self.cases, self.ends, classes, high, in_set, labels, by_class, squares, sizes)
-        return squares, tested.by_set(sizes)
+        squares, counts = (np.zeros((len(high), n, n_subgroups)) for n in (len(tested.sets), tested.n_parts))
+        labels = simd.aligned_zeros((tested.n_cells + 1, _LANES), np.float32)
+        _add_squares(tested.cells, cases, runs, high, in_set, labels, squares, counts)
+        return squares, tested.by_set(counts)
 
 
 @compiled
-def _squares(
+def _add_squares(
     cells: Cells,
-    cases: NDArray[np.uint32],
-    ends: NDArray[np.uint32],
-    classes: NDArray[np.uint32],
+    cases: NDArray[np.uint64],
+    runs: NDArray[np.uint64],
     high: NDArray[np.bool_],
     in_set: NDArray[np.bool_],
     labels: NDArray[np.float32],
-    by_class: NDArray[np.float32],
     squares: Floats,
-    sizes: Floats,
+    counts: Floats,
 ) -> None:
-    (n_parts, n_sets), n_cells, n_subgroups = in_set.shape, high.shape[2], sizes.shape[2]
-    in_high, totals, counts = simd.vectors(labels), simd.vectors(by_class), np.empty(len(by_class), np.int32)
+    """Each lane of a vector serves one set. `labels` is scratch, whose last row stays 0 for missing calls."""
+    in_high, (_, n_sets, n_cells), one = simd.vectors(labels), high.shape, np.uint64(1)
     for entry in range(len(cells)):
         row = cells[entry]
         for first in range(0, n_sets, _LANES):
-            n_lanes = min(_LANES, n_sets - first)
+            n_lanes, place = min(_LANES, n_sets - first), np.uint64(0)
             for lane in range(n_lanes):
                 for cell in range(n_cells):
                     labels[cell, lane] = high[entry, first + lane, cell]
-            by_class[:], counts[:], place = 0, 0, np.uint64(0)
-            for family in range(len(ends)):
-                difference, lowest, own = simd.full(np.float32(0)), np.uint16(n_cells), classes[family]
-                while place < ends[family]:
-                    case = cases[place]
-                    difference += in_high[row[case]] - in_high[row[case + np.uint64(1)]]
-                    lowest, place = min(lowest, row[case]), place + np.uint64(1)
-                totals[own] = totals[own] + difference * difference
-                counts[own] += lowest < n_cells
-            for subgroup in range(n_subgroups):
+            for run in range(len(runs)):
+                part, subgroup, size, end = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+                total, n_called = simd.full(np.float32(0)), 0
+                while place < end:
+                    case, last = cases[place], place + size
+                    difference, lowest = in_high[row[case]] - in_high[row[case + one]], row[case]
+                    place += one
+                    while place < last:
+                        case = cases[place]
+                        difference += in_high[row[case]] - in_high[row[case + one]]
+                        lowest, place = min(lowest, row[case]), place + one
+                    total += difference * difference
+                    n_called += lowest < n_cells
+                counts[entry, part, subgroup] += n_called * (first == 0)
                 for lane in range(n_lanes):
-                    total = 0.0
-                    for part in range(n_parts):
-                        total += by_class[part * n_subgroups + subgroup, lane] * in_set[part, first + lane]
-                    squares[entry, first + lane, subgroup] = total
-                for part in range(n_parts):
-                    sizes[entry, part, subgroup] = counts[part * n_subgroups + subgroup]
+                    squares[entry, first + lane, subgroup] += simd.lane(total, lane) * in_set[part, first + lane]
