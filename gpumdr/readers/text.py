@@ -64,10 +64,13 @@ def _text_lines(path: Path) -> Iterator[str]:
 
 
 def _workbook_lines(path: Path) -> Iterator[str]:
-    """The first sheet, as a spreadsheet would save it with tabs."""
+    """The first sheet that is more than a cover, as a spreadsheet would save it with tabs."""
     from python_calamine import CalamineWorkbook
 
-    sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        first = next(sheets)
+        sheet = next((each for each in chain([first], sheets) if each.height > MAX_TITLE_LINES), first)
     yield from [""] * (sheet.start or (0, 0))[0]
     for row in sheet.to_python():
         words = (str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell) for cell in row)

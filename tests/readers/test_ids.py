@@ -118,7 +118,9 @@ def test_files_from_excel(tmp_path, form):
     bed = write_bed(tmp_path / "s", DOSES, STATUS + 1, fid=names, iid=names)
     frame = pd.DataFrame({"Tier": [int(n) if n.isdecimal() else n for n in names], "Größe (µm)": VALUES})[::-1]
     if form == "xlsx":
-        frame.to_excel(path := tmp_path / "y.xlsx", index=False, startrow=2, startcol=1)
+        with pd.ExcelWriter(path := tmp_path / "y.xlsx") as book:
+            pd.DataFrame({"Exported": ["in May"]}).to_excel(book, sheet_name="cover")
+            frame.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
     else:
         frame.to_csv(path := tmp_path / "y.txt", index=False, sep="\t", encoding=form, lineterminator="\r\n")
     np.testing.assert_array_equal(load(bed, pheno=path, pheno_name="größe (µm)").trait.outcome, VALUES)
