@@ -12,6 +12,8 @@ StrPath = str | PathLike[str]
 class ScanKeywords(TypedDict, total=False):
     adjust: Literal["codominant", "additive", "none"] | None
     """MB-MDR's correction for main effects. Default: codominant."""
+    against: StrPath | Iterable[str] | None
+    """Only pairs of one SNP from this list and one from --with."""
     aggregate: bool | None
     """Add up the significant models to a risk score."""
     alpha: float | None
@@ -61,17 +63,21 @@ class ScanKeywords(TypedDict, total=False):
     event_name: str | int | None
     """Column of the event, for a survival trait."""
     exclude: StrPath | Iterable[str] | None
-    """Drop the listed SNPs."""
+    """Drop these SNPs, genes or ranges."""
     explicit_test: bool | None
     """Add Greene's explicit test of each reported model."""
     extract: StrPath | Iterable[str] | None
-    """Keep only the listed SNPs."""
+    """Keep only these SNPs, genes or ranges."""
     folds: int | None
     """Folds of cross-validation; 0 for none. Default: 10."""
     force: bool | None
     """Replace a finished result at the prefix."""
+    gene_pairs: int | None
+    """Most pairs of genes to test, with --genes. Default: 200."""
+    gene_window: float | None
+    """Widen each gene by so many kb on both sides."""
     genes: StrPath | None
-    """SNP and gene names, to group a cuckoo search."""
+    """Gene ranges (BED, GFF3, GTF), or SNP and gene names."""
     geno: float | None
     """Largest missing share of a SNP."""
     group_size: int | None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gpumdr.errors import InputError
 from gpumdr.options import parsing as parse
 from gpumdr.options.common import (
     FILTERS,
@@ -13,6 +14,7 @@ from gpumdr.options.common import (
     MemoryOption,
     StrataOption,
 )
+from gpumdr.options.genes import GeneOptions
 from gpumdr.options.null_model import CovariateKinds
 from gpumdr.options.parsing import Options, option
 
@@ -61,8 +63,10 @@ class TraitOptions(FormatOptions, CovariateKinds):
 class FilterOptions(Options):
     keep: Path | None = option(FILTERS, parse.path, "Keep only the listed samples.")
     remove: Path | None = option(FILTERS, parse.path, "Drop the listed samples.")
-    extract: Path | tuple[str, ...] | None = option(FILTERS, parse.file_or_ids, "Keep only the listed SNPs.")
-    exclude: Path | tuple[str, ...] | None = option(FILTERS, parse.file_or_ids, "Drop the listed SNPs.")
+    extract: Path | tuple[str, ...] | None = option(
+        FILTERS, parse.file_or_ids, "Keep only these SNPs, genes or ranges."
+    )
+    exclude: Path | tuple[str, ...] | None = option(FILTERS, parse.file_or_ids, "Drop these SNPs, genes or ranges.")
     chr: tuple[str, ...] = option(FILTERS, parse.names, "Chromosomes, as 1-4,X. Default: autosomes.", ())
     autosome_num: int | None = option(FILTERS, parse.integer(1), "Autosomes of the species, 22 for humans.")
     maf: float | None = option(FILTERS, parse.number(0, 0.5), "Least minor allele frequency.")
@@ -73,6 +77,13 @@ class FilterOptions(Options):
     with_: Path | tuple[str, ...] | None = option(
         FILTERS, parse.file_or_ids, "Only combinations that hold a listed SNP.", name="with"
     )
+    against: Path | tuple[str, ...] | None = option(
+        FILTERS, parse.file_or_ids, "Only pairs of one SNP from this list and one from --with."
+    )
+
+    def check(self) -> None:
+        if self.against is not None and self.with_ is None:
+            raise InputError("--against pairs its SNPs with those of --with. Give both lists, or --with alone.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +92,7 @@ class ReadingOptions(TraitOptions, FilterOptions, StrataOption):
 
 
 @dataclass(frozen=True, eq=False)
-class StudyOptions(ReadingOptions, MemoryOption):
+class StudyOptions(ReadingOptions, GeneOptions, MemoryOption):
     """All that loading a study needs."""
 
     @property

@@ -23,6 +23,7 @@ from gpumdr.simulation.genome import Doses
 from gpumdr.simulation.models import Model, shapes, sized
 from gpumdr.simulation.traits import draw_outcome
 from gpumdr.study.chromosomes import Chromosomes
+from gpumdr.study.gene_lists import SnpLists
 from gpumdr.study.genotypes import MISSING
 from gpumdr.study.load import with_standard_names
 from gpumdr.study.selection import choose_snps
@@ -105,7 +106,8 @@ def _open(options: SimulateOptions, ledger: Ledger) -> _Panel:
     source = open_source(options.genotypes, defaults, ledger)
     chromosomes = Chromosomes(source, defaults, ledger)
     source = with_standard_names(source, chromosomes, ledger)
-    rows = np.flatnonzero(choose_snps(source, chromosomes, defaults, ledger))
+    lists = SnpLists(source.snps, source.name, chromosomes.name_of, None)
+    rows = np.flatnonzero(choose_snps(source, chromosomes, lists, defaults, ledger))
     return _Panel(source, rows, source.snps.take(rows).reset_index(drop=True))
 
 

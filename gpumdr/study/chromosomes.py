@@ -121,6 +121,11 @@ class Chromosomes:
     def names(self) -> NDArray[np.object_]:
         return self._names[self._codes]
 
+    def name_of(self, spelling: str) -> str:
+        """The name here of a chromosome that another file spells so."""
+        name = _standard(spelling, self._roman)
+        return self._numbered.get(name, name)
+
     def on(self, names: Sequence[str]) -> NDArray[np.bool_]:
         """[SNP]: lies on one of these chromosomes."""
         wanted = set(names)
@@ -130,8 +135,7 @@ class Chromosomes:
         """The chromosomes of the input that one item of `--chr` stands for."""
         ends = [_standard(end, self._roman) for end in item.split("-")]
         if item in self._names or len(ends) != 2:
-            name = _standard(item, self._roman)
-            return [each for each in self._present if each == self._numbered.get(name, name)]
+            return [each for each in self._present if each == self.name_of(item)]
         numbers = {name: int(number) for number, name in self._numbered.items()}
         numbers |= {name: int(name) for name in (*self._names, *ends) if name.isdecimal()}
         if not set(ends) <= set(numbers):

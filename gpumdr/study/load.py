@@ -20,15 +20,16 @@ from gpumdr.options.study import ReadingOptions, StudyOptions
 from gpumdr.readers.columns import Column
 from gpumdr.readers.dosages import CERTAIN
 from gpumdr.readers.formats import input_paths, open_source
-from gpumdr.readers.ledger import Ledger, Mask
-from gpumdr.readers.lists import listed_names
+from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.progress import Meter
 from gpumdr.readers.source import Doses, Indices, Source, as_dosages
-from gpumdr.study import selection, trios
+from gpumdr.study import selection, traits, trios
 from gpumdr.study.calls import Calls
 from gpumdr.study.chromosomes import HAPLOID_IN_FEMALES, HAPLOID_IN_MALES, Chromosomes
 from gpumdr.study.cohort import Cohort
 from gpumdr.study.factors import code_factors, is_measured
+from gpumdr.study.gene_lists import Partners, SnpLists
+from gpumdr.study.genes import Genes, with_genes
 from gpumdr.study.genotypes import MISSING, Genotypes
 from gpumdr.study.model import Genome, Study
 from gpumdr.study.quality import Store, missing_shares
@@ -119,14 +120,13 @@ class StudyReader:
         self._chromosomes = chromosomes = Chromosomes(source, options, ledger)
         self._source = source = with_standard_names(source, chromosomes, ledger)
         self._sheets = Sheets.read(source, options, ledger)
-        chosen = selection.choose_snps(source, chromosomes, options, ledger)
+        self._genes = Genes.read(options, source.snps, chromosomes.name_of, ledger)
+        lists = SnpLists(source.snps, source.name, chromosomes.name_of, self._genes)
+        chosen = selection.choose_snps(source, chromosomes, lists, options, ledger)
+        self._partners = Partners.read(lists, options, chosen, ledger)
         chromosomes.refuse_doubtful(chosen, source.name)
         self._snps = np.flatnonzero(chosen)
         self._samples = selection.choose_samples(source.samples, options, ledger)
-        self._listed: set[str] = set()
-        if options.with_ is not None:
-            known = pd.Index([*options.env_name, *source.snps["id"]], dtype=object)
-            self._listed = listed_names(options.with_, "--with", known, source.name, ledger)
         if options.trios and self._scans([*HAPLOID_IN_MALES, *HAPLOID_IN_FEMALES, "MT"]):
             raise InputError("--trios builds pseudo-controls for autosomes only. Leave the others out of --chr.")
         if (options.maf, options.geno, options.hwe) == (None, None, None):
@@ -140,15 +140,17 @@ class StudyReader:
         """Refuse what `study` would in a trait's values and samples, without reading calls, and so without `--mind`."""
         ledger = copy.deepcopy(self._ledger)
         variables = self._variables(trait_name, ledger)
-        cohort = self._choose_cohort(variables, None, ledger)
+        cohort = self._choose_cohort([variables], None, ledger)
         if variables.factors:
             code_factors(variables.factors, cohort.rows, ledger)
 
     @_readable()
-    def study(self, trait_name: str | None = None) -> Study:
+    def study(self, trait_name: str | None = None, others: Sequence[str] = ()) -> Study:
+        """With `others`, only the samples that have all those traits too."""
         options, source, ledger = self._options, self._source, copy.deepcopy(self._ledger)
         variables = self._variables(trait_name, ledger)
-        cohort = self._choose_cohort(variables, options.mind, ledger)
+        more = [self._variables(name, Ledger()) for name in others]
+        cohort = self._choose_cohort([variables, *more], options.mind, ledger)
         calls = Calls(source, self._chromosomes, cohort)
         # Hardy-Weinberg's test counts the controls, so there the trait matters too.
         key = cohort.rows.tobytes() + (b"" if options.hwe is None else calls.equilibrium().controls.tobytes())
@@ -159,7 +161,7 @@ class StudyReader:
             self._last = None  # so that two sets of genotypes are never held at once
             self._last = self._read_genotypes(key, calls, variables, ledger)
         scanned = self._last
-        required = self._required(scanned.snps, ledger)
+        required, against = self._partners.masks(scanned.snps, scanned.places, ledger)
         if source.name not in ledger.fingerprints:
             self._add_fingerprint(cohort, scanned, ledger)
         ledger.notes += filter(None, map(ledger.drops_in_words, ledger.dropped))
@@ -177,7 +179,9 @@ class StudyReader:
             ledger.notes,
             ledger.fingerprints,
             genome=scanned.genome,
+            against=against,
             read_dosages=partial(_dosages, calls, scanned, variables.factors),
+            other_traits=tuple(traits.select(each.trait, cohort.rows, each.trait_column) for each in more),
         )
 
     def _scans(self, chromosomes: Sequence[str]) -> bool:
@@ -185,7 +189,7 @@ class StudyReader:
 
     def _refuse_too_many(self, n_snps: int) -> None:
         if self._check_size and self._options.prune_r2 is None:
-            self._check_size(n_snps, min(n_snps, len(self._listed) or n_snps))
+            self._check_size(n_snps, min(n_snps, self._partners.n_required or n_snps))
 
     def _variables(self, trait_name: str | None, ledger: Ledger) -> Variables:
         options = replace(self._options, pheno_name=trait_name or self._options.pheno_name)
@@ -194,9 +198,9 @@ class StudyReader:
             return variables.with_sex(self._source, self._scans(HAPLOID_IN_FEMALES), ledger)
         return variables
 
-    def _choose_cohort(self, variables: Variables, mind: float | None, ledger: Ledger) -> Cohort:
+    def _choose_cohort(self, by_trait: list[Variables], mind: float | None, ledger: Ledger) -> Cohort:
         kept, options = self._samples.copy(), self._options
-        if not options.trios:
+        for variables in () if options.trios else by_trait:
             variables.drop_incomplete(kept, ledger)
         if mind is not None and kept.any():
 
@@ -206,7 +210,7 @@ class StudyReader:
             failing = np.zeros(len(kept), bool)
             failing[kept] = missing_shares(stream, self._snps, np.flatnonzero(kept)) > mind
             ledger.drop("samples", kept, failing, "by --mind")
-        return Cohort.of(self._source, variables, kept, options, ledger)
+        return Cohort.of(self._source, by_trait[0], kept, options, ledger)
 
     def _read_genotypes(self, key: bytes, calls: Calls, variables: Variables, ledger: Ledger) -> _Scanned:
         options, rows, n_notes = self._options, calls.cohort.rows, len(ledger.notes)
@@ -224,13 +228,15 @@ class StudyReader:
         if options.prune_r2 is not None:
             from gpumdr.study.pruning import prune
 
-            kept = prune(store.genotypes(), snps, snps["id"].isin(self._listed).to_numpy(), options.prune_r2)
+            kept = prune(store.genotypes(), snps, self._partners.spared(places), options.prune_r2)
             ledger.count("snps", "by --prune-r2", int(np.sum(~kept)))
             store.keep(kept)
             snps, places = snps[kept].reset_index(drop=True), places[kept]
         if factors:
             store.append(factors[1].planes, factors[1].flipped)
             snps = pd.concat([snps, factors[0]], ignore_index=True)
+        if self._genes:
+            snps = self._genes.label(snps, places)
         if not snps["id"].is_unique:
             repeated = snps["id"][snps["id"].duplicated()].unique()
             ledger.notes.append(f"SNPs that share an id are scanned as separate SNPs: {some(repeated, 3)}.")
@@ -238,16 +244,6 @@ class StudyReader:
         _note_quality(self._source, places, genotypes, ledger)
         dropped = dict(ledger.dropped["snps"])
         return _Scanned(key, genotypes, snps, places, calls.genome(), ledger.notes[n_notes:], dropped)
-
-    def _required(self, snps: pd.DataFrame, ledger: Ledger) -> Mask | None:
-        if self._options.with_ is None:
-            return None
-        required = snps["id"].isin(self._listed).to_numpy()
-        if not required.any():
-            raise InputError(f"The filters drop every SNP of --with. {ledger.drops_in_words('snps')}")
-        if lost := sorted(self._listed - set(snps["id"][required])):
-            ledger.notes.append(f"The filters drop {counted(len(lost), 'SNP')} of --with: {some(lost, 3)}.")
-        return required
 
     def _add_fingerprint(self, cohort: Cohort, scanned: _Scanned, ledger: Ledger) -> None:
         """Digest only the scanned calls of a binary file or array, so that a few SNPs of many load quickly."""
@@ -268,4 +264,4 @@ def load_study(source: Any, options: StudyOptions, check_size: SizeCheck | None 
             f"--{public_name(given[0])} applies while a study is read, and this one is ready-made. "
             "Drop it, or write the study to files and scan those."
         )
-    return source
+    return with_genes(source, options)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
 from gpumdr.readers.ledger import Ledger, Mask
-from gpumdr.readers.lists import listed_names, listed_samples
+from gpumdr.readers.lists import listed_samples
 from gpumdr.readers.samples import Samples
 from gpumdr.readers.source import Source
 from gpumdr.study.chromosomes import NOT_AUTOSOMES, Chromosomes
+from gpumdr.study.gene_lists import SnpLists
 from gpumdr.words import counted, some
 
 
@@ -33,18 +33,17 @@ def _refuse_strays(source: Source, names: list[str]) -> None:
     )
 
 
-def choose_snps(source: Source, chromosomes: Chromosomes, options: StudyOptions, ledger: Ledger) -> Mask:
+def choose_snps(
+    source: Source, chromosomes: Chromosomes, lists: SnpLists, options: StudyOptions, ledger: Ledger
+) -> Mask:
     kept, strays = np.ones(len(source.snps), bool), list(source.strays)
     for option, given, wanted in (
         ("--extract", options.extract, True),
         ("--exclude", options.exclude, False),
     ):
         if given is not None:
-            known = pd.Index([*source.strays, *source.sheet.names], dtype=object)
-            known = pd.Index(source.snps["id"], dtype=object).append(known)
-            names = listed_names(given, option, known, source.name, ledger)
-            reason = f"not in {option}" if wanted else f"in {option}"
-            ledger.drop("snps", kept, source.snps["id"].isin(names).to_numpy() != wanted, reason)
+            names, listed = lists.read(given, option, [*source.strays, *source.sheet.names], ledger)
+            ledger.drop("snps", kept, listed != wanted, f"not in {option}" if wanted else f"in {option}")
             strays = [name for name in strays if (name in names) == wanted]
     if strays:
         _refuse_strays(source, strays)
