@@ -28,9 +28,9 @@ from benchmarks.gpu_scans import Line, Settings, verdict
 from cuda_tools import nvrtc
 from gpumdr.backends import cuda
 from gpumdr.backends.cuda import backend
-from gpumdr.backends.cuda.selfcheck import check_screen, check_tabulate
+from gpumdr.backends.cuda.selfcheck import check_screen, check_tabulate, check_transform
 from gpumdr.backends.cuda.sources import Kernel
-from gpumdr.backends.cuda.variants import Variant
+from gpumdr.backends.cuda.variants import TransformVariant, Variant
 from gpumdr.errors import BackendError
 from gpumdr.options.common import MAX_ORDER
 from gpumdr.resources import available_cores
@@ -45,7 +45,7 @@ def _first_gpu():
 def compile_all(_: Settings) -> Iterator[Line]:
     if not nvrtc.compilers():
         raise BackendError("NVRTC was not found. Run `pip install '.[test]'`.")
-    kernels = [*nvrtc.SMALL_KERNELS, *(variant.kernel for variant in Variant.all())]
+    kernels = [*nvrtc.SMALL_KERNELS, *{variant.kernel for variant in (*Variant.all(), *TransformVariant.all())}]
     builds = list(product(kernels, nvrtc.ARCHITECTURES))
     for compiler in nvrtc.compilers():
         with ThreadPoolExecutor(available_cores()) as threads:
@@ -58,6 +58,7 @@ def compile_all(_: Settings) -> Iterator[Line]:
 def variants(_: Settings) -> Iterator[Line]:
     gpu, faults = _first_gpu(), []
     checks = [partial(check_screen, gpu, variant) for variant in Variant.all()]
+    checks += [partial(check_transform, gpu, variant) for variant in TransformVariant.all()]
     checks += [partial(check_tabulate, gpu, order) for order in range(1, MAX_ORDER + 1)]
     for check in checks:
         try:

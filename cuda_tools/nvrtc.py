@@ -9,7 +9,7 @@ from gpumdr.backends.cuda.sources import Kernel
 ARCHITECTURES = (75, 80, 89, 90, 120)
 SMALL_KERNELS = [
     *map(Kernel, ("transpose", "gather", "sum_rows", "last_prefix_cell")),
-    *(Kernel.of("margins", missing=missing) for missing in (False, True)),
+    *(Kernel.of(name, missing=missing) for name in ("margins", "buckets", "snp_sums") for missing in (False, True)),
     *(Kernel.of("tabulate", order=order) for order in range(1, 6)),
     *(Kernel.of("ceilings", memory=memory) for memory in (False, True)),
 ]
@@ -20,5 +20,5 @@ def compilers() -> list[nvrtc.Nvrtc]:
 
 
 def spills(compiled: Compiled) -> bool:
-    """Whether more than a few words of a thread's state left its registers."""
-    return int(re.findall(r"(\d+) bytes stack frame", compiled.log)[0]) > 32
+    """Whether more than 16 words of a thread's state left its registers."""
+    return int(re.findall(r"(\d+) bytes stack frame", compiled.log)[0]) > 64

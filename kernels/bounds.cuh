@@ -164,14 +164,46 @@ struct TRatio {
     baseline.add(table);
   }
 
-  INLINE float finish(const TrainingSet& set, const Totals& totals) const {
+  // `main` is a lower limit on the fit of the main effects, if one is known that may beat the baseline.
+  INLINE float finish(const TrainingSet& set, const Totals& totals, float main = 0.0f) const {
     constexpr float e = kRounding<kPrefixed>;
-    const float explained = fmaxf(fmaf(fitted, 1 + 2 * e, -baseline.finish(totals)), 0.0f);
+    const float explained = fmaxf(fmaf(fitted, 1 + 2 * e, -fmaxf(baseline.finish(totals), main)), 0.0f);
     const float residual = fmaf(fitted + totals.lost_squares, -(1 + e), set.squares * (1 - e));
     const float top = root(fmaxf(totals.all.n - 2.0f, 0.0f)) * (1 + 2 * e) * (root(explained) + totals.error);
     const float bottom = root(fmaxf(residual, 0.0f)) - totals.error;
     const float ratio = fmaf(top, reciprocal(bottom), 2e-6f);
     return bottom > 1e-20f ? ratio : infinity();
+  }
+};
+
+// For a pair. It takes off the fit along the sum of both SNPs' level means, which is nearly all their main effects.
+struct JointTRatio : TRatio<MainEffect::kLevels, false> {
+  float along, length;  // that direction's product with the trait, and with itself
+
+  INLINE void start(const Table& pair) {
+    TRatio::start(pair);
+    const Levels snps[2] = {pair.anchor(), pair.partner()};
+    const float mean = pair.total().s * reciprocal(positive(pair.total().n));
+    float effects[2][3];
+    along = length = 0;
+#pragma unroll
+    for (int i = 0; i < 6; ++i) {
+      const Cell level = snps[i / 3].at[i % 3];
+      const float effect = effects[i / 3][i % 3] = fmaf(level.s, reciprocal(positive(level.n)), -mean);
+      along = fmaf(level.n * effect, effect, along);
+    }
+#pragma unroll
+    for (int i = 0; i < 9; ++i) {
+      const float effect = effects[0][i / 3] + effects[1][i % 3];
+      length = fmaf(pair.at[i / 3][i % 3].n * effect, effect, length);
+    }
+  }
+
+  // Any direction gives a lower limit. Each SNP's effects are off by a length of under 1e-6 sqrt(fitted).
+  INLINE float finish(const TrainingSet& set, const Totals& totals) const {
+    const float product = fmaxf(along - 2e-6f * root(fitted) * root(along), 0.0f);
+    const float joint = product * reciprocal(length + 1e-9f) * product * (1 - 3 * kRounding<false>);
+    return TRatio::finish(set, totals, term(totals.all, joint));
   }
 };
 

@@ -7,7 +7,7 @@
 
 #include "ptx.cuh"
 
-constexpr u32 kLowBits = 0x01010101;
+[[maybe_unused]] constexpr u32 kLowBits = 0x01010101;
 
 // `left` is the upper then the lower row's first half, and then their second halves.
 INLINE void multiply_bytes(u32 (&sums)[4], uint4 left, uint2 right) {

@@ -1,6 +1,7 @@
 // Each partner's own counts under each resample, which complete the tables of all its anchors.
 // Macros: MISSING. A block takes 64 partners (x) by 64 resamples (y).
 #include "product.cuh"
+#include "square.cuh"
 
 struct Arguments {
   const u32* left;
@@ -14,7 +15,6 @@ struct Arguments {
   int n_passes;
 };
 
-constexpr int kPlanes = 2 + MISSING;
 constexpr int kGroups = 8;
 using Counter = Product<kPlanes, 1, kGroups, 1, false>;
 
@@ -26,8 +26,8 @@ extern "C" __global__ void __launch_bounds__(Counter::kThreads, 2) margins(const
     Counter::Counts counts;
     counter.count(&counts, a.pass_starts[pass + 1] - a.pass_starts[pass]);
     uint4* to = reinterpret_cast<uint4*>(a.margins) +
-                margin_index<kPlanes>(first_partner + Counter::warp_partner(), pass, a.n_passes, first_resample,
-                                      a.n_resamples, Counter::lane());
+                margin_index(first_partner + Counter::warp_partner(), pass, a.n_passes, first_resample,
+                             a.n_resamples, Counter::lane());
 #pragma unroll
     for (int fragment = 0; fragment < kGroups * kPlanes; ++fragment) {
       const u32(&four)[4] = counts[fragment % kPlanes][fragment / kPlanes];

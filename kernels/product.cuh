@@ -160,10 +160,4 @@ class Product {
   u32 stage_ = 0;
 };
 
-// Where a lane keeps its four counts of [16 partners][pass][group of resamples][partner's plane].
-template <int kPlanes>
-INLINE long long margin_index(int partner, int pass, int n_passes, int resample, int n_resamples, int lane) {
-  return (((long long)(partner / 16) * n_passes + pass) * (n_resamples / 8) + resample / 8) * kPlanes * 32 + lane;
-}
-
 #endif

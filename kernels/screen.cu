@@ -10,15 +10,9 @@
 // Macros: BY_RESAMPLE, BOUND and MAIN_EFFECT (as in tables/screens.py), WEIGHTED, MISSING, PREFIXED, FOLDS,
 // SUBTRACTS and WIDE. A block takes one task (x, then z) by 64 partners (y).
 // A task is an anchor, or else a strip of anchors.
-#include "bounds.cuh"
+#include "chosen_bound.cuh"
 #include "product.cuh"
-
-struct Survivor {
-  int anchor;
-  int partner;
-  int resample;
-  float bound;
-};
+#include "survivor.cuh"
 
 // A *visit* is one prefix cell of one training set, and a *slice* is one counted quantity of a visit.
 struct Arguments {
@@ -69,17 +63,7 @@ constexpr bool kContinuous = BOUND == 1, kWeighted = WEIGHTED, kSubtracts = SUBT
 
 #include "tables.cuh"
 
-#if BOUND == 0
-using Bound = Pearson<!kMissing, kFixedSizes>;
-#elif BOUND == 1
-using Bound = TRatio<MainEffect(MAIN_EFFECT), kPrefixed>;
-#elif BOUND == 2
-using Bound = Accuracy<!kMissing>;
-#elif BOUND == 3
-using Bound = Deviance<MainEffect(MAIN_EFFECT), kPrefixed>;
-#else
-using Bound = K2<kPrefixed>;
-#endif
+using Bound = ChosenBound<kMissing, kPrefixed, kFixedSizes>;
 
 // One entry's running sums over the prefix cells of a training set.
 struct Entry {
@@ -200,17 +184,14 @@ INLINE void keep(const Arguments& a, const Place& place, int entry, float bound)
   const int anchor = a.first_anchor + (kByResample ? place.task : item) * a.anchor_step;
   if (item < a.item_start || item >= a.item_stop) return;
   if (partner <= anchor || partner < a.partner_start || partner >= a.partner_stop) return;
-  const u32 slot = atomicAdd(a.n_found, 1);
-  if (slot < a.capacity)
-    a.survivors[slot] = {anchor, partner, a.first_resample + (kByResample ? item : 0), bound};
+  append({anchor, partner, a.first_resample + (kByResample ? item : 0), bound}, a.survivors, a.n_found, a.capacity);
 }
 
 INLINE void keep_survivors(const Arguments& a, const Place& place, const float (&bounds)[kEntries]) {
   bool all_below = true;
 #pragma unroll
   for (int entry = 0; entry < kEntries; ++entry) all_below &= bounds[entry] < threshold(a, place, 0, entry);
-  // Once the buffer has overflowed, counting on would be slow and could wrap around.
-  if (all_below || *static_cast<volatile u32*>(a.n_found) > a.capacity) return;
+  if (all_below || has_overflowed(a.n_found, a.capacity)) return;
 #pragma unroll
   for (int entry = 0; entry < kEntries; ++entry)
     if (!(bounds[entry] < threshold(a, place, 0, entry))) keep(a, place, entry, bounds[entry]);

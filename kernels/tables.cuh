@@ -2,8 +2,7 @@
 #ifndef GPUMDR_TABLES_CUH
 #define GPUMDR_TABLES_CUH
 
-// A SNP's planes are levels 1 and 2, and its missing calls.
-constexpr int kPlanes = 2 + kMissing;
+#include "square.cuh"
 
 // The quantities are a cell's `n` and `s`, or its controls and cases where that means fewer samples. If every
 // resample has the same cell sizes, they come from the left operand's sums, and only `s` is counted.
@@ -29,37 +28,6 @@ INLINE u32 item_value(const u32* values, int entry, int group_stride = 8) {
 INLINE float item_value(const float* values, int entry) {
   return __int_as_float(item_value(reinterpret_cast<const u32*>(values), entry));
 }
-
-// The row of an item's first plane.
-INLINE int first_row(u32 item) { return item / 8 * 8 * kPlanes + item % 8; }
-
-// [anchor's plane + 1][partner's plane + 1], where index 0 stands for every sample.
-struct Square {
-  u32 at[kPlanes + 1][kPlanes + 1];
-
-  // Afterwards index 0 stands for level 0, and the first three rows and columns are the complete cases.
-  INLINE void subtract() {
-#pragma unroll
-    for (int i = 0; i <= kPlanes; ++i)
-#pragma unroll
-      for (int j = 1; j <= kPlanes; ++j) at[i][0] -= at[i][j];
-#pragma unroll
-    for (int j = 0; j < 3; ++j)
-#pragma unroll
-      for (int i = 1; i <= kPlanes; ++i) at[0][j] -= at[i][j];
-  }
-
-  template <class Count>
-  static INLINE Square of(Count count) {
-    Square square;
-#pragma unroll
-    for (int i = 0; i <= kPlanes; ++i)
-#pragma unroll
-      for (int j = 0; j <= kPlanes; ++j) square.at[i][j] = count(i, j);
-    square.subtract();
-    return square;
-  }
-};
 
 // Entries that share a partner or an item repeat the same loads and sums, which the compiler does once.
 template <int kGroups>
@@ -89,8 +57,8 @@ class PrefixCellTables {
   static INLINE void load_pairs(const Arguments& a, const Place& place, Counts& pairs) {
     for_each_fragment([&](int quantity, int i, int j, int group) {
       const uint4* first = reinterpret_cast<const uint4*>(a.pair_counts) +
-                           margin_index<kPlanes>(place.partner, quantity, kQuantities, first_row(place.item),
-                                                 a.pair_anchor_rows, Counter::lane());
+                           margin_index(place.partner, quantity, kQuantities, first_row(place.item),
+                                        a.pair_anchor_rows, Counter::lane());
       const uint4 four = load_vector(first + 32 * ((group * kPlanes + i) * kPlanes + j));
       u32(&to)[4] = pairs[quantity][i][j][group];
       to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
@@ -154,8 +122,8 @@ class PrefixCellTables {
     }
     if (j) {
       const uint4* margins = reinterpret_cast<const uint4*>(a_.margins) +
-                             margin_index<kPlanes>(place_.partner, slice, n_slices_, place_.item,
-                                                   a_.right_rows, Counter::lane());
+                             margin_index(place_.partner, slice, n_slices_, place_.item,
+                                          a_.right_rows, Counter::lane());
       const uint4 four = load_vector(margins + 32 * (entry / 4 * kPlanes + j - 1));
       return entry % 4 == 0 ? four.x : entry % 4 == 1 ? four.y : entry % 4 == 2 ? four.z : four.w;
     }

@@ -1,6 +1,7 @@
 """Try a backend on a small study, for `gpumdr doctor`."""
 
 from itertools import product
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from gpumdr.errors import BackendError
 from gpumdr.study.genotypes import Genotypes
 from gpumdr.tables.coding import Coding
 from gpumdr.tables.screens import Bound, Screen
+
+if TYPE_CHECKING:
+    from gpumdr.backends.cuda import CudaBackend
 
 _N_PERMUTATIONS = 63
 
@@ -29,8 +33,9 @@ def check_backend(name: str) -> str:
         found = backend.screen(Screen(Bound.PEARSON), traits, tile, thresholds, tile.n_entries)
         return np.empty(0) if found is None else found.bound[np.lexsort(found[:3])]
 
+    backends = open_backends(name, (), genotypes, scan_order)
     # One trait and many permutations take different kernels.
-    for backend, n_resamples in product(open_backends(name, (), genotypes, scan_order), (1, _N_PERMUTATIONS)):
+    for backend, n_resamples in product(backends, (1, _N_PERMUTATIONS)):
         found, expected = bounds(backend, n_resamples), bounds(NumpyBackend(genotypes, scan_order), n_resamples)
         if found.shape != expected.shape or not np.allclose(found, expected, rtol=0.02, atol=0.1):
             raise BackendError("It gave wrong counts on a test. Choose another --backend, and report this.")
@@ -38,4 +43,6 @@ def check_backend(name: str) -> str:
         return ""
     from gpumdr.backends.cuda import probe
 
+    for backend in backends:
+        cast("CudaBackend", backend).check_transforms()
     return ", ".join(f"GPU {device.index}: {device.name}" for device in probe())

@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from gpumdr.backends import on_each_gpu, open_backends
 from gpumdr.backends.protocol import Backend
+from gpumdr.engine.capacity import Capacity
 from gpumdr.engine.job import Job
-from gpumdr.engine.worker import Capacity, Worker
+from gpumdr.engine.worker import Worker
 from gpumdr.errors import BackendError, NoDriverError
 from gpumdr.resources import available_cores
 from gpumdr.words import counted
@@ -64,16 +65,15 @@ def _seconds_to_save(on_host: Worker) -> float:
     job, statistic = on_host.job, on_host.job.statistic
     # A GPU screens, or it tabulates for a search, unless the trait has values.
     orders = [k for k in job.orders if (statistic.screen(k) if job.exhaustive else statistic.coding.values is None)]
-    entries_in_a_tenth = on_host.capacity().tile_entries
-    seconds = sum(job.n_to_score(order) / entries_in_a_tenth[order] for order in orders) / 10
-    return seconds * (1 + job.n_scanned_permutations) / job.shard[1] / (job.hardware.threads or available_cores())
+    seconds = sum(map(partial(on_host.capacity().seconds, job), orders))
+    return seconds / job.shard[1] / (job.hardware.threads or available_cores())
 
 
 def _checked(job: Job, backend: Backend) -> Backend:
     """A kernel that is wrong must show it now, while another backend can still take the job."""
     for order in job.orders:
         screen = job.statistic.screen(order) if job.exhaustive else None
-        cast("CudaBackend", backend).check_kernels(screen, job.statistic.coding, order, job.n_scanned_permutations)
+        cast("CudaBackend", backend).check_kernels(screen, job.statistic.coding, order, job.permutations)
     return backend
 
 

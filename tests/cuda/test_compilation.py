@@ -1,4 +1,4 @@
-"""NVRTC builds the kernels for real GPUs, with everything in registers."""
+"""NVRTC builds the kernels for real GPUs, with nearly everything in registers."""
 
 import sys
 from itertools import cycle
@@ -7,11 +7,11 @@ import pytest
 
 from cuda_tools.nvrtc import ARCHITECTURES, SMALL_KERNELS, spills
 from gpumdr.backends.cuda import nvrtc
-from tests.cuda.variants import SOME_VARIANTS, TUNED
+from tests.cuda.variants import SOME_TRANSFORMS, SOME_VARIANTS, TUNED
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC's wheels are for Linux")
 
-KERNELS = [*(variant.kernel for variant in SOME_VARIANTS), *SMALL_KERNELS]
+KERNELS = [*(variant.kernel for variant in SOME_VARIANTS + SOME_TRANSFORMS), *SMALL_KERNELS]
 BUILDS = {
     *((variant.kernel, 90, 12) for variant in TUNED),
     # Five architectures and two compilers, so that each meets each.

@@ -193,7 +193,7 @@ def test_sums_of_digits_may_wrap_around(gpu):
     object.__setattr__(traits.fixed, "centre", traits.fixed.centre + 2**26)
     digits = (traits.fixed.digits >> np.arange(traits.fixed.n_planes)[:, None]) & 1
     planes = np.concatenate([traits.planes[0, :1], Genotypes.from_doses(digits).planes[:, 0]])
-    traits = DigitPlanes(traits.coding, traits.fixed, planes[None], traits.sources)
+    traits = DigitPlanes(traits.coding, planes[None], traits.sources, traits.fixed)
     study = Genotypes.from_doses(random_doses(rng, 4, n_samples, 0.01)), np.arange(4, dtype=np.int32), traits
     for by_resample in (True, False):
         check(OneWay(gpu, by_resample), "t-levels", Tile((), range(1), range(4), range(1)), *study)
@@ -251,13 +251,14 @@ def test_a_scan_resumes_after_its_gpu_fails(monkeypatch, tmp_path):
 
 
 class FaultyGpu(EmulatedGpu):
-    def __init__(self, right, wrong):
+    def __init__(self, right, wrong, kernel="screen"):
         super().__init__()
+        self.kernel = kernel
         self.name, self.right, self.wrong = f"a GPU where {right} is {wrong}", right, wrong
 
     def source(self, kernel):
         source = super().source(kernel)
-        return source.replace(self.right, self.wrong) if kernel.name == "screen" else source
+        return source.replace(self.right, self.wrong) if kernel.name == self.kernel else source
 
 
 @pytest.mark.parametrize(

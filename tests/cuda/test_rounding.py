@@ -44,14 +44,15 @@ DEFINITIONS = {
     "TRatio<MainEffect::kLevels, kPrefixed>": lambda n, s, squares: bounds.t_ratio(
         n, s, squares, MainEffect.LEVELS, ERROR
     ),
+    "JointTRatio": lambda n, s, squares: bounds.t_ratio(n, s, squares, MainEffect.LEVELS, ERROR, joint=True),
 }
 
 
 @cache
-def compiled(name, prefix_cells):
+def compiled(name, prefixed):
     run_grid()
     text = f'#include "shim.h"\n{read("bounds.cuh")}\n'
-    text += f"constexpr bool kPrefixed = {prefix_cells:d};\nusing Bound = {name};"
+    text += f"constexpr bool kPrefixed = {prefixed:d};\nusing Bound = {name};"
     # A GPU's compiler fuses multiplications with additions, and so does this one when it optimises.
     return build(text + HARNESS, ["-O2"]).bound
 
@@ -75,12 +76,13 @@ def random_tables(rng, n_samples, n_prefix_cells, continuous):
     return n, s, (s**2.0 / np.maximum(n, 1)).sum(axis=(1, 2, 3)) + within
 
 
-@pytest.mark.parametrize("name", DEFINITIONS)
-@pytest.mark.parametrize("n_prefix_cells", [1, 3, 27])
+@pytest.mark.parametrize(
+    ("name", "n_prefix_cells"), [(name, n) for name in DEFINITIONS for n in (1, 3, 27) if n == 1 or "Joint" not in name]
+)
 @pytest.mark.parametrize("n_samples", [12, 4000, MAX_SAMPLES])
 def test_rounding_only_raises_a_bound(name, n_prefix_cells, n_samples):
     rng = np.random.default_rng([n_prefix_cells, n_samples])
-    n, s, squares = random_tables(rng, n_samples, n_prefix_cells, name.startswith("TRatio"))
+    n, s, squares = random_tables(rng, n_samples, n_prefix_cells, "TRatio" in name)
     sets = np.zeros(N_TABLES, layout("screen", "TrainingSet").dtype)
     sets["n"], sets["s"], sets["squares"] = n_samples, s.sum(axis=(1, 2, 3)), squares
     # With missing calls, the training set's rate is not the complete cases'.

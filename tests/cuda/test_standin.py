@@ -11,7 +11,13 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="CUDA's wheels a
 
 
 @pytest.mark.parametrize(
-    "name", ["a_scan_stays_within_its_limits", "auto_leaves_out_the_gpus_that_fail", "failures_name_their_fix"]
+    "name",
+    [
+        "a_scan_stays_within_its_limits",
+        "auto_leaves_out_the_gpus_that_fail",
+        "doctor_runs_the_permutation_kernels",
+        "failures_name_their_fix",
+    ],
 )
 def test_under_the_standin(name, tmp_path):
     done = subprocess.run(

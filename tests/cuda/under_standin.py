@@ -8,9 +8,11 @@ import pytest
 
 import gpumdr
 from cuda_tools.standin import Driver
+from gpumdr.backends.checkup import check_backend
 from gpumdr.backends.cuda import CudaBackend, backend, nvrtc, probe
 from gpumdr.backends.cuda.devices import open_gpu
 from gpumdr.backends.cuda.sources import Kernel
+from gpumdr.backends.cuda.variants import Variant
 from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.protocol import Tile
 from gpumdr.engine import pools
@@ -80,6 +82,14 @@ def auto_leaves_out_the_gpus_that_fail():
     for options, cause in [({"backend": "cuda"}, "disagrees"), ({"devices": "1,3"}, "GPU 1 has only")]:
         with pytest.raises(BackendError, match=cause):
             scan(**options)
+
+
+def doctor_runs_the_permutation_kernels():
+    driver = Driver(architecture=89).install()
+    assert check_backend("cuda") == "GPU 0: Stand-in"
+    kernels = {kernel for kernel, _ in driver.sources.values()}
+    assert Variant(True, Bound.PEARSON, missing=True).kernel in kernels
+    assert driver.launches_by_gpu[0, "transform"] and driver.launches_by_gpu[0, "buckets"]
 
 
 def failures_name_their_fix():

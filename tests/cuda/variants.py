@@ -2,7 +2,7 @@
 
 from itertools import combinations
 
-from gpumdr.backends.cuda.variants import Variant
+from gpumdr.backends.cuda.variants import TransformVariant, Variant
 from gpumdr.tables.screens import Bound, MainEffect
 
 TUNED = [
@@ -18,7 +18,7 @@ TUNED = [
 
 
 def _meetings(variant):
-    """Each pair of its settings, where the bound with its own effect and weights counts as one."""
+    """Each pair of its settings, where the bound with its main effect and weights counts as one."""
     settings = [variant[1:4], variant.by_resample, variant.missing, variant.prefixed, variant.folds, variant.subtracts]
     return set(combinations(enumerate(settings), 2))
 
@@ -34,3 +34,11 @@ def _covering():
 
 
 SOME_VARIANTS = _covering()
+SOME_TRANSFORMS = [
+    TransformVariant(Bound.PEARSON),
+    TransformVariant(Bound.T_RATIO, MainEffect.LEVELS),
+    TransformVariant(Bound.T_RATIO, MainEffect.LEVELS, missing=True, stored=True),
+    TransformVariant(Bound.T_RATIO, MainEffect.DOSE, stored=True),
+    TransformVariant(Bound.ACCURACY, missing=True),
+    TransformVariant(Bound.DEVIANCE, MainEffect.LEVELS),
+]

@@ -38,8 +38,7 @@ def _enqueue_resample(launches: TileLaunches, resample: range, thresholds: Buffe
     prefix_loss = launches.losses(launches.prefix, resample).sum() if launches.variant.loses_squares else 0
     for anchors in workspace.windows(launches.tile.anchors, span_length):
         right = workspace.snp_operand(anchors, steps, spare_items=BLOCK * launches.variant.wide)
-        first_wanted = anchors.span[anchors.offset + anchors.wanted.start]
-        for partners in workspace.windows(launches.partners_after(first_wanted), span_length):
+        for partners in workspace.windows(launches.partners_after(anchors.first_wanted), span_length):
             left = workspace.snp_operand(partners, steps)
             pairs = None
             if launches.variant.subtracts:

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from gpumdr.backends.cuda.gpu import Buffer
 from gpumdr.backends.cuda.launches import TASKS_TOGETHER, TileLaunches
-from gpumdr.backends.cuda.samples import BLOCK, STEP, SampleLists, Words, feature_masks, offsets, padded, rare_planes
-from gpumdr.backends.cuda.sources import Kernel
+from gpumdr.backends.cuda.samples import STEP, SampleLists, Words, feature_masks, offsets, padded, rare_planes
 from gpumdr.backends.cuda.workspace import STEP_BYTES, Operand, SampleSteps, Window
 from gpumdr.backends.protocol import NO_SNP
 
@@ -190,24 +189,8 @@ def _traits_by_sample(launches: TileLaunches, resamples: range) -> Buffer:
 
 def _margins(launches: TileLaunches, span: range, resamples: range, whole: _Cells) -> _Margins:
     def count() -> _Margins:
-        workspace, steps, width = launches.workspace, whole.right_steps, whole.right.n_rows
-        n_partners = padded(len(span))
-        left = workspace.snp_operand(Window(span, 0, range(len(span))), whole.left_steps)
-        counts = launches.gpu.empty(left.n_rows * steps.n_passes * width, np.uint32)
-        launches.gpu.launch(
-            Kernel.of("margins", missing=workspace.missing),
-            (n_partners // BLOCK, width // BLOCK),
-            128,
-            left=left.bits,
-            right=whole.right.bits,
-            left_steps=steps.list_steps,
-            run_starts=steps.run_starts,
-            pass_starts=steps.pass_starts,
-            margins=counts,
-            left_rows=left.n_rows,
-            n_resamples=width,
-            n_passes=steps.n_passes,
-        )
+        left = launches.workspace.snp_operand(Window(span, 0, range(len(span))), whole.left_steps)
+        counts = launches.workspace.count_products(left, whole.right, whole.right_steps)
         return _Margins(counts, left.sums, _partner_losses(launches, span, resamples))
 
     return launches.cached(("margins", launches.tile.prefix, span, resamples), count)

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.backends.cuda.gpu import Buffer
-from gpumdr.backends.cuda.samples import BLOCK, common_last, pass_lengths, prefix_cells_masks
+from gpumdr.backends.cuda.samples import BLOCK, common_last, pass_lengths, prefix_cell_masks
 from gpumdr.backends.cuda.sources import layout
+from gpumdr.backends.cuda.survivor_list import SurvivorList
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.backends.cuda.workspace import Operand, Window, Workspace
 from gpumdr.backends.digit_planes import DigitPlanes
-from gpumdr.backends.protocol import Survivors, Tile
+from gpumdr.backends.protocol import Tile
 
 Value = TypeVar("Value")
 
@@ -30,22 +31,19 @@ class TileLaunches:
         traits: DigitPlanes,
         traits_key: int,
         tile: Tile,
-        capacity: int,
+        found: SurvivorList,
     ) -> None:
         """`traits_key` stands for `traits` in the cache, which should not keep a finished batch alive."""
         self.workspace, self.variant, self.traits, self.tile = workspace, variant, traits, tile
         self.gpu = gpu = workspace.gpu
         self._key = traits_key, variant
         self.prefix = workspace.scan_order[list(tile.prefix)]
-        self.prefix_cells = prefix_cells_masks(workspace.genotypes, self.prefix, variant.starts_with_union)
+        self.prefix_cells = prefix_cell_masks(workspace.genotypes, self.prefix, variant.starts_with_union)
         if variant.subtracts:
             self.prefix_cells = common_last(self.prefix_cells, workspace.genotypes.n_samples, variant.missing)
         self.n_sets = max(1, traits.coding.n_held_out)
         self.pass_lengths = pass_lengths(variant, traits)
-        # The count may run past the capacity by the threads in flight, and must not wrap around.
-        self._capacity = min(capacity, 2**31)
-        self._survivors = gpu.empty(self._capacity, layout("screen", "Survivor").dtype)
-        self._n_found = gpu.upload(np.zeros(1, np.uint32))
+        self._found = found
         self._sets = self.cached("training sets", lambda: gpu.upload(_training_sets(variant, traits)))
 
     def cached(self, key: Hashable, make: Callable[[], Value]) -> Value:
@@ -74,9 +72,6 @@ class TileLaunches:
             right_sums=right.sums,
             right_rows=right.n_rows,
             sets=self._sets,
-            survivors=self._survivors,
-            n_found=self._n_found,
-            capacity=self._capacity,
             n_tasks=n_tasks,
             n_sets=self.n_sets,
             n_prefix_cells=len(self.prefix_cells),
@@ -87,17 +82,9 @@ class TileLaunches:
             partner_start=partners.first_snp + partners.wanted.start,
             partner_stop=partners.first_snp + partners.wanted.stop,
             anchor_step=self.tile.anchors.step,
+            **self._found.arguments,
             **arguments,
         )
-
-    def survivors(self, mark: Any) -> Survivors | None:
-        n_found = int(self.gpu.download(self._n_found, 1, mark)[0])
-        if n_found > self._capacity:
-            return None
-        if not n_found:
-            return Survivors.empty()
-        found = self.gpu.download(self._survivors, n_found, mark)
-        return Survivors(*(np.ascontiguousarray(found[field]) for field in Survivors._fields))
 
     def upload_padded(self, values: NDArray, shape: tuple[int, ...], filler: float = 0) -> Buffer:
         array = np.full(shape, filler, np.float32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import count
 from threading import Lock
 from weakref import WeakKeyDictionary
@@ -10,13 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.backends.cuda import by_anchor, by_resample
+from gpumdr.backends.cuda.by_transform import TransformLaunches
 from gpumdr.backends.cuda.gpu import Gpu
 from gpumdr.backends.cuda.launches import TileLaunches
 from gpumdr.backends.cuda.sources import Kernel
-from gpumdr.backends.cuda.variants import Variant
+from gpumdr.backends.cuda.survivor_list import SurvivorList
+from gpumdr.backends.cuda.variants import TransformVariant, Variant
 from gpumdr.backends.cuda.workspace import Workspace
 from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.protocol import Survivors, Tile
+from gpumdr.backends.spectra import Spectra
 from gpumdr.study.genotypes import Genotypes
 from gpumdr.tables.coding import Tables
 
@@ -28,32 +32,41 @@ class Runner:
         self.gpu = gpu
         self.workspace = Workspace(gpu, genotypes, scan_order)
         self._queueing = Lock()
-        self._keys: WeakKeyDictionary[DigitPlanes, int] = WeakKeyDictionary()
+        self._keys: WeakKeyDictionary[DigitPlanes | Spectra, int] = WeakKeyDictionary()
         self._new_keys = count()
         self._has_screened = False
 
-    def _key(self, traits: DigitPlanes) -> int:
+    def _key(self, traits: DigitPlanes | Spectra) -> int:
         return self._keys.setdefault(traits, next(self._new_keys))
 
     def screen(
         self, variant: Variant, traits: DigitPlanes, tile: Tile, thresholds: NDArray[np.float32], capacity: int
     ) -> Survivors | None:
-        partners_per_anchor = tile.partners_per_anchor
-        n_entries = int(partners_per_anchor.sum()) * len(tile.resamples)
-        if not n_entries:
+        def enqueue(tile: Tile, found: SurvivorList) -> None:
+            launches = TileLaunches(self.workspace, variant, traits, self._key(traits), tile, found)
+            (by_resample if variant.by_resample else by_anchor).enqueue(launches, np.asarray(thresholds, np.float32))
+
+        return self._run(enqueue, tile, capacity)
+
+    def transform(
+        self, variant: TransformVariant, spectra: Spectra, tile: Tile, thresholds: NDArray[np.float32], capacity: int
+    ) -> Survivors | None:
+        def enqueue(tile: Tile, found: SurvivorList) -> None:
+            launches = TransformLaunches(self.workspace, variant, spectra, self._key(spectra))
+            launches.enqueue(tile, thresholds, found)
+
+        return self._run(enqueue, tile, capacity)
+
+    def _run(self, enqueue: Callable[[Tile, SurvivorList], None], tile: Tile, capacity: int) -> Survivors | None:
+        if not (n_entries := tile.n_entries):
             return Survivors.empty()
-        tile = tile._replace(anchors=tile.anchors[: np.count_nonzero(partners_per_anchor)])
         with self.gpu.working():
             with self._queueing:
-                launches = TileLaunches(
-                    self.workspace, variant, traits, self._key(traits), tile, min(capacity, n_entries)
-                )
-                (by_resample if variant.by_resample else by_anchor).enqueue(
-                    launches, np.asarray(thresholds, np.float32)
-                )
+                found = SurvivorList(self.gpu, min(capacity, n_entries))
+                enqueue(tile._replace(anchors=tile.useful_anchors), found)
                 mark = self.gpu.mark()
                 self._has_screened = True
-            return launches.survivors(mark)
+            return found.download(mark)
 
     def can_tabulate(self, traits: DigitPlanes) -> bool:
         """It takes every SNP's row on the GPU, which pays for a search but not for a screen's few survivors."""

@@ -81,7 +81,7 @@ def _separate_levels(bits: Words, snps: NDArray[np.int32], planes: Words) -> Non
                 rows[2, word] = low & high
 
 
-def prefix_cells_masks(genotypes: Genotypes, prefix: NDArray[np.int32], with_union: bool) -> Words:
+def prefix_cell_masks(genotypes: Genotypes, prefix: NDArray[np.int32], with_union: bool) -> Words:
     """[prefix cell, word]: the cells of the prefix, after their union if that is wanted."""
     prefix_cells = pack_bits(np.ones((1, genotypes.n_samples), bool))
     for low, high in genotypes.planes[prefix]:

@@ -8,8 +8,6 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from gpumdr.backends.cuda.gpu import Buffer
 from gpumdr.backends.cuda.launches import TileLaunches
 from gpumdr.backends.cuda.samples import BLOCK, SampleLists, Words, padded
@@ -29,7 +27,7 @@ class StoredPairs(NamedTuple):
     """Some anchors by some partners, over all samples. Each buffer starts at their first."""
 
     counts: Buffer
-    """See `margin_index` in kernels/product.cuh. The anchors' rows take the place of resamples."""
+    """See `margin_index` in kernels/square.cuh. The anchors' rows take the place of resamples."""
     anchor_sums: Buffer
     partner_sums: Buffer
     anchor_rows: int
@@ -83,22 +81,7 @@ def sum_last_prefix_cell(launches: TileLaunches, operand: Operand, whole: Buffer
 
 
 def _count(launches: TileLaunches, features: Words, anchors: range, partners: range) -> StoredPairs:
-    workspace, gpu = launches.workspace, launches.gpu
+    workspace = launches.workspace
     steps = workspace.steps(SampleLists.of(features))
     right, left = (workspace.snp_operand(Window(span, 0, range(len(span))), steps) for span in (anchors, partners))
-    counts = gpu.empty(left.n_rows * _N_QUANTITIES * right.n_rows, np.uint32)
-    gpu.launch(
-        Kernel.of("margins", missing=workspace.missing),
-        (padded(len(partners)) // BLOCK, right.n_rows // BLOCK),
-        128,
-        left=left.bits,
-        right=right.bits,
-        left_steps=gpu.upload(np.arange(steps.n_steps, dtype=np.int32)),
-        run_starts=steps.run_starts,
-        pass_starts=gpu.upload(np.arange(_N_QUANTITIES + 1, dtype=np.int32)),
-        margins=counts,
-        left_rows=left.n_rows,
-        n_resamples=right.n_rows,
-        n_passes=_N_QUANTITIES,
-    )
-    return StoredPairs(counts, right.sums, left.sums, right.n_rows, left.n_rows)
+    return StoredPairs(workspace.count_products(left, right, steps), right.sums, left.sums, right.n_rows, left.n_rows)

@@ -81,3 +81,27 @@ class Variant(NamedTuple):
     @property
     def loses_squares(self) -> bool:
         return self.continuous and self.missing
+
+
+class TransformVariant(NamedTuple):
+    """The macros of kernels/transform.cu, and where its buckets come from."""
+
+    bound: Bound
+    main_effect: MainEffect = MainEffect.NONE
+    missing: bool = False
+    stored: bool = False
+    """Whether buckets.cu forms them beforehand, as pays with many samples."""
+
+    @classmethod
+    def all(cls) -> Iterator[TransformVariant]:
+        for bound, missing, stored in product(Bound, (False, True), (False, True)):
+            for main_effect in _MAIN_EFFECTS.get(bound, (MainEffect.NONE,)):
+                yield cls(bound, main_effect, missing, stored)
+
+    @property
+    def kernel(self) -> Kernel:
+        return Kernel.of("transform", bound=self.bound, main_effect=self.main_effect, missing=self.missing)
+
+    @property
+    def continuous(self) -> bool:
+        return self.bound == Bound.T_RATIO

@@ -53,6 +53,10 @@ class Window(NamedTuple):
     def first_snp(self) -> int:
         return self.span[self.offset]
 
+    @property
+    def first_wanted(self) -> int:
+        return self.span[self.offset + self.wanted.start]
+
 
 class Workspace:
     """Work is cut into pieces that fit, and half the GPU caches them, so that any study streams through."""
@@ -134,14 +138,34 @@ class Workspace:
                 sample_stride=by_sample.size // (64 * self.genotypes.planes.shape[2]),
                 row_words=n_rows // 32,
             )
-        self.gpu.launch(
-            Kernel("sum_rows"),
-            (steps.n_passes, n_rows // 64),
-            64,
-            operand=bits,
-            run_starts=steps.run_starts,
-            pass_starts=steps.pass_starts,
-            sums=sums,
-            n_rows=n_rows,
-        )
+        if steps.n_passes:
+            self.gpu.launch(
+                Kernel("sum_rows"),
+                (steps.n_passes, n_rows // 64),
+                64,
+                operand=bits,
+                run_starts=steps.run_starts,
+                pass_starts=steps.pass_starts,
+                sums=sums,
+                n_rows=n_rows,
+            )
         return Operand(bits, sums, n_rows)
+
+    def count_products(self, left: Operand, right: Operand, steps: SampleSteps) -> Buffer:
+        """Every row of some SNPs with every right row, in each of its `steps`' passes. See kernels/margins.cu."""
+        counts = self.gpu.empty(left.n_rows * steps.n_passes * right.n_rows, np.uint32)
+        self.gpu.launch(
+            Kernel.of("margins", missing=self.missing),
+            (left.n_rows // self.n_planes // BLOCK, right.n_rows // BLOCK),
+            128,
+            left=left.bits,
+            right=right.bits,
+            left_steps=steps.list_steps or self.gpu.upload(np.arange(steps.n_steps, dtype=np.int32)),
+            run_starts=steps.run_starts,
+            pass_starts=steps.pass_starts or self.gpu.upload(np.arange(steps.n_passes + 1, dtype=np.int32)),
+            margins=counts,
+            left_rows=left.n_rows,
+            n_resamples=right.n_rows,
+            n_passes=steps.n_passes,
+        )
+        return counts
