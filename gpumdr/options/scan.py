@@ -33,6 +33,10 @@ class ScanOptions(
             raise InputError("--shard stores its part for `gpumdr merge`, so it needs --out.")
         if self.search == "gibbs" and self.method != "beam":
             raise InputError("--search gibbs weighs its modules by BEAM's Bayes factor, so it needs --method beam.")
+        if self.against and (self.order != (2,) or self.search != "exhaustive" or self.pairs or self.collapse):
+            raise InputError(
+                "--against scans pairs of SNPs. It takes no other --order, --search, --pairs or --collapse."
+            )
         if self.permutations == 0 and self.correction != "maxt":
             raise InputError(f"--correction {self.correction} needs permutations. Drop --permutations 0.")
         if self.save_permutations and self.out is None and not self.dry_run:

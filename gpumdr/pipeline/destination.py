@@ -9,6 +9,7 @@ from typing import Any
 from gpumdr.atomic import exclusively
 from gpumdr.engine import storage
 from gpumdr.options.scan import ScanOptions
+from gpumdr.pipeline.gene_tables import has_gene_pairs
 from gpumdr.readers.formats import input_paths
 from gpumdr.results import files
 
@@ -20,6 +21,7 @@ def input_files(options: ScanOptions, input: Any) -> list[Path]:
 
 def output_suffixes(options: ScanOptions) -> list[str]:
     optional = {".permutations.npy": options.save_permutations, ".snps.tsv": options.search == "gibbs"}
+    optional[".genes.tsv"] = has_gene_pairs(options)
     return [*(suffix for suffix, written in optional.items() if written), *files.SUFFIXES]
 
 

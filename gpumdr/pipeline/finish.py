@@ -19,6 +19,7 @@ from gpumdr.engine.scheduler import States
 from gpumdr.engine.worker import Worker
 from gpumdr.options.parsing import recorded
 from gpumdr.pipeline.assemble import assemble
+from gpumdr.pipeline.gene_tables import with_gene_tables
 from gpumdr.pipeline.plan import Plan
 from gpumdr.pipeline.plot_data import pair_quantiles
 from gpumdr.results import files
@@ -47,6 +48,7 @@ def finish(plan: Plan, states: States, run: dict[str, Any], checkpoint: Checkpoi
         run["notes"] += notes
     result = assemble(plan, findings, run, checkpoint)
     result.extras.update(extras)
+    result = with_gene_tables(result, plan)
     result.summary["extra_tables"] = list(result.extras)
     run["timings"]["finishing"] = time.perf_counter() - started
     for note in run["notes"]:

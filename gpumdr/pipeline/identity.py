@@ -61,6 +61,7 @@ class Identifier:
             permutations.members,
             permutations.group_ends,
             np.sort(job.scan_order[: job.n_leading]),
+            np.sort(job.scan_order[: job.first_partner]),
             *permutations.scheme,
             *job.listed.values(),
         )

@@ -20,7 +20,7 @@ from gpumdr.results.tsv import unguard, write_tsv
 SUFFIXES = (".tsv", ".cells.tsv", ".json")
 """The last is written last, and so marks a finished result."""
 
-_NAME_COLUMN = re.compile(r"(snp|chr|allele|other_allele|genotype)(\d)")
+_NAME_COLUMN = re.compile(r"(snp|chr|allele|other_allele|genotype|gene)(\d)")
 """Users' own text, in which `NA` may be a name."""
 _EXTRA_NAME_COLUMN = re.compile(r"(snp|chr|gene|fid|iid|trait)\d?")
 
@@ -126,7 +126,9 @@ def _read_table(file: Path, summary: dict[str, Any]) -> pd.DataFrame:
         table = pd.read_csv(file, sep="\t", dtype=dtypes, keep_default_na=False, na_values=missing, low_memory=False)
         for name, match in names.items():
             absent = table["order"] < int(match[2]) if "order" in table else False
-            if match[1] not in ("snp", "chr"):
+            if match[1] == "gene":
+                absent |= table[name] == "NA"
+            elif match[1] not in ("snp", "chr"):
                 absent |= table[f"snp{match[2]}"].isin(summary["factors"]) & (table[name] == "NA")
             table[name] = _unguarded(table[name].mask(absent) if absent is not False else table[name])
     except (OSError, ValueError, KeyError) as error:
