@@ -20,8 +20,12 @@ def input_files(options: ScanOptions, input: Any) -> list[Path]:
 
 
 def output_suffixes(options: ScanOptions) -> list[str]:
-    optional = {".permutations.npy": options.save_permutations, ".snps.tsv": options.search == "gibbs"}
-    optional[".genes.tsv"] = has_gene_pairs(options)
+    optional = {
+        ".permutations.npy": options.save_permutations,
+        ".snps.tsv": options.search == "gibbs",
+        ".genes.tsv": bool(options.collapse) or has_gene_pairs(options),
+        ".scores.tsv": options.aggregate,
+    }
     return [*(suffix for suffix, written in optional.items() if written), *files.SUFFIXES]
 
 

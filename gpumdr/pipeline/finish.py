@@ -18,6 +18,7 @@ from gpumdr.engine.memory import plan_memory
 from gpumdr.engine.scheduler import States
 from gpumdr.engine.worker import Worker
 from gpumdr.options.parsing import recorded
+from gpumdr.pipeline.afterwards import extend
 from gpumdr.pipeline.assemble import assemble
 from gpumdr.pipeline.gene_tables import with_gene_tables
 from gpumdr.pipeline.plan import Plan
@@ -40,7 +41,7 @@ def finish(plan: Plan, states: States, run: dict[str, Any], checkpoint: Checkpoi
         "shuffle": job.permutations.shuffle if job.permutations.count else None,
         "correction": options.correction,
         "notes": list(_cautions(plan, findings)),
-        "pair_quantiles": pair_quantiles(rescorer),
+        "pair_quantiles": None if job.stand_ins else pair_quantiles(rescorer),
     }
     extras = {}
     if options.search == "gibbs":
@@ -49,6 +50,7 @@ def finish(plan: Plan, states: States, run: dict[str, Any], checkpoint: Checkpoi
     result = assemble(plan, findings, run, checkpoint)
     result.extras.update(extras)
     result = with_gene_tables(result, plan)
+    run["notes"] += extend(result, plan, findings, rescorer)
     result.summary["extra_tables"] = list(result.extras)
     run["timings"]["finishing"] = time.perf_counter() - started
     for note in run["notes"]:
@@ -76,5 +78,5 @@ def _cautions(plan: Plan, findings: list[Findings]) -> Iterator[str]:
                 f"The {options.search} search was not exhaustive: it tried {found.n_tried:,} of "
                 f"{job.n_combinations(found.order):,} combinations of {found.order}."
             )
-    if job.permutations.count and any(found.threshold is None for found in findings):
+    if job.permutations.count and options.test == "training" and any(found.threshold is None for found in findings):
         yield f"{job.permutations.count} permutations are too few for any p-value to reach --alpha {options.alpha}."

@@ -20,6 +20,7 @@ from gpumdr.pipeline.destination import claim
 from gpumdr.pipeline.finish import finish
 from gpumdr.pipeline.identity import Identifier
 from gpumdr.pipeline.traits import for_each_trait, sum_up
+from gpumdr.pipeline.variants import read_study
 from gpumdr.results.tables import ResultTables
 from gpumdr.results.traits import TraitTables
 from gpumdr.study.load import StudyReader
@@ -45,7 +46,11 @@ def merge(prefixes: Iterable[str | Path], out: str | Path | None, force: bool) -
     if by_trait:
         return sum_up(for_each_trait(list(by_trait), run["input"], options, merge_trait), options)
     with claim(options, run["input"]):
-        return _merge(lambda: reader().study(options.pheno_name if together else None), shards, options)
+        return _merge(
+            lambda: reader().study(options.pheno_name) if together else read_study(run["input"], options),
+            shards,
+            options,
+        )
 
 
 def _options(run: dict[str, Any], out: str | Path | None, force: bool) -> ScanOptions:

@@ -30,11 +30,12 @@ from gpumdr.pipeline.identity import Identifier
 from gpumdr.pipeline.limits import check_combinations
 from gpumdr.pipeline.plan import Plan
 from gpumdr.pipeline.traits import check_permutations, for_each_trait, may_name_several, sum_up
+from gpumdr.pipeline.variants import read_study
 from gpumdr.readers.formats import as_input, input_paths
 from gpumdr.resources import MIB
 from gpumdr.results.tables import ResultTables
 from gpumdr.results.traits import TraitTables, trait_prefix
-from gpumdr.study.load import StudyReader, load_study
+from gpumdr.study.load import StudyReader
 from gpumdr.study.model import Study
 from gpumdr.words import counted
 
@@ -54,7 +55,7 @@ def scan(input: Any, options: ScanOptions, progress: ProgressCallback | None = N
     if options.shard and not all(data is None or input_paths(data) for data in (input, options.pheno, options.covar)):
         raise InputError("A merge reads the study again, so --shard needs its input, trait and covariates in files.")
     check_size = partial(check_combinations, options)
-    read = partial(load_study, input, options, check_size)
+    read = partial(read_study, input, options, check_size)
     if may_name_several(options) and not isinstance(input, Study):
         reader = StudyReader(input, options, check_size)
         if len(traits := reader.trait_names()) > 1 or (options.pheno_name == ALL_TRAITS and traits != [ALL_TRAITS]):

@@ -27,7 +27,7 @@ _log = logging.getLogger("gpumdr")
 def may_name_several(options: ScanOptions) -> bool:
     """Only the trait file can settle it, since a column's own name may look like a list or a range."""
     name = options.pheno_name or ""
-    return name == ALL_TRAITS or "," in name or "-" in name
+    return not options.combine and (name == ALL_TRAITS or "," in name or "-" in name)
 
 
 def for_each_trait(
