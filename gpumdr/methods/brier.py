@@ -37,11 +37,12 @@ class Brier(SampleClassifier):
 
     def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
         time, event = study.trait.outcome, study.trait.event
-        if event is None or null.covariates(study).shape[1] or null.transform != "none":
+        if event is None or null.covariates(study).shape[1]:
             raise InputError(
-                "--measure brier needs a survival trait (--event-name), and can take out no covariates, components "
-                "or --transform. Drop those, or choose --measure log-rank."
+                "--measure brier needs a survival trait (--event-name), and can take out no covariates or components. "
+                "Drop those, or choose --measure log-rank."
             )
+        self.require_fixed_terms(study, null, options)
         assert options.time_points
         points = np.unique(time[event])
         if len(points) > options.time_points:

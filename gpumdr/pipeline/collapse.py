@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from gpumdr import methods
 from gpumdr.analyses.best_in_gene import BestInGene
 from gpumdr.errors import InputError
+from gpumdr.nulls.markers import genome_of
 from gpumdr.nulls.model import NullModel
 from gpumdr.nulls.permutations import Permutations
 from gpumdr.options.method import MethodOptions
@@ -76,7 +78,8 @@ def collapse(study: Study, null: NullModel, options: MethodOptions) -> Collapsed
             "Each gene's levels were chosen with the trait. The p-values allow for that, but testing values and "
             "effect sizes are too hopeful."
         )
-    collapsed = with_genes_as_factors(study, genes, doses, labels)
+    # A mixed model goes on measuring relatedness on the SNPs.
+    collapsed = with_genes_as_factors(replace(study, genome=genome_of(study)), genes, doses, labels)
     sizes = collapsed.genotypes.level_counts[: len(genes)]
     if flat := [gene for gene, its in zip(genes, sizes[:, :MISSING], strict=True) if np.count_nonzero(its) < 2]:
         notes.append(f"All samples fall in one group for {counted(len(flat), 'gene')}: {some(flat, 3)}.")

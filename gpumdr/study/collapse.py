@@ -78,14 +78,15 @@ def with_genes_as_factors(
     factors = np.flatnonzero(study.snps["labels"].notna())
     snps = study.snps.iloc[[rows[0] for rows in genes.values()]]
     names = [tuple(name if dose in row else "" for dose, name in enumerate(labels)) for row in doses]
-    snps = snps.assign(id=list(genes), allele1="", allele0="", labels=names, gene=None)
-    required = study.required
-    if required is not None:
-        required = np.append([required[rows].any() for rows in genes.values()], required[factors])
+    snps = snps.assign(id=list(genes), allele1="", allele0="", labels=names, gene=list(genes))
+
+    def by_gene(listed: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
+        return None if listed is None else np.append([listed[rows].any() for rows in genes.values()], listed[factors])
+
     return replace(
         study,
         genotypes=Genotypes.from_doses(np.vstack([doses, study.genotypes.doses(factors)])),
         snps=pd.concat([snps, study.snps.iloc[factors]], ignore_index=True),
-        required=required,
+        required=by_gene(study.required),
         read_dosages=None,
     )

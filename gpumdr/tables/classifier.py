@@ -83,7 +83,10 @@ class SampleClassifier(AnyClassifier[Samples]):
     @staticmethod
     def require_fixed_terms(study: Study, null: NullModel, options: MethodOptions) -> None:
         """For a measure that reads the trait itself, and so would miss what the null model did to the scores."""
-        if null.transform != "none" or (null.adjusted and null.facts(study)["kind"] != "glm"):
+        if null.transform != "none":
+            raise InputError(f"--measure {options.measure} reads the trait itself. Drop --transform.")
+        if null.adjusted and (kind := null.facts(study)["kind"]) != "glm":
             raise InputError(
-                f"--measure {options.measure} reads the trait itself. Drop --transform, --null-model and --kinship."
+                f"--measure {options.measure} reads the trait itself, so it cannot use the {kind} null model that the "
+                "options or the data call for. Choose another measure, or --null-model glm for unrelated samples."
             )

@@ -26,10 +26,10 @@ class Samples(NamedTuple):
         return {cell: self.y[self.cell == cell] for cell in np.unique(self.cell)}
 
 
-def samples_of(study, combination, chosen=True):
+def samples_of(study, combination, chosen=True, n_levels=3):
     levels = study.genotypes.levels(combination).T.astype(int)
-    cell = levels @ 3 ** np.arange(len(combination))[::-1]
-    return Samples(cell, null_of(study).scores, levels).where((levels < 3).all(axis=1) & chosen)
+    cell = levels @ n_levels ** np.arange(len(combination))[::-1]
+    return Samples(cell, null_of(study).scores, levels).where((levels < n_levels).all(axis=1) & chosen)
 
 
 def exact_mean(values):
@@ -201,8 +201,8 @@ def optmdr(training, tested):
     return OF_PREDICTIONS["chi-square"](tested.y, np.isin(tested.cell, splits[correlation.argmax()]))
 
 
-def statistic(variant, study, combination, training=True, tested=True):
-    sets = [samples_of(study, combination, chosen) for chosen in (training, tested)]
+def statistic(variant, study, combination, training=True, tested=True, n_levels=3):
+    sets = [samples_of(study, combination, chosen, n_levels) for chosen in (training, tested)]
     if variant.method == "gmdr":
         sets = [samples._replace(y=samples.y - null_of(study).scores.mean()) for samples in sets]
     define = {

@@ -77,7 +77,7 @@ def limits(screen, tables, n_held_out):
     counts = as_cube(by_category(tables.counts))
     weights = counts if tables.sums is None else as_cube(by_category(tables.sums))
     if screen.bound == Bound.T_RATIO:
-        return bounds.t_ratio(counts[0], weights[0], by_category(tables.squares)[0], screen.main_effect, 0)
+        return bounds.t_ratio(counts[0], weights[0], by_category(tables.squares)[0], screen.main_effect, 0, joint=True)
     return {
         Bound.PEARSON: lambda: bounds.pearson(*counts),
         Bound.ACCURACY: lambda: bounds.accuracy(*weights, 0),

@@ -83,3 +83,25 @@ def tables_of(study, coding, chosen):
 
 def scores(method, tables):
     return method.score(tables)
+
+
+def several_traits(study, seed):
+    """Two more traits, correlated with the first."""
+    noise = np.random.default_rng([seed, 1]).normal(size=(2, len(study.samples)))
+    others = [Trait(f"y{k}", "continuous", k * study.trait.outcome + 2 * each) for k, each in enumerate(noise, 1)]
+    return replace(study, other_traits=tuple(others))
+
+
+def in_genes(genes, folder):
+    """A file for `--genes`, from each gene's rows."""
+    (folder / "genes.txt").write_text("".join(f"S{row} G{gene}\n" for gene, rows in enumerate(genes) for row in rows))
+    return folder / "genes.txt"
+
+
+def rare_variant_study(seed, n_samples, effect, n_genes=4, size=25):
+    """Carrying any rare allele in each of the first two genes raises the trait. Returns the genes' rows too."""
+    rng = np.random.default_rng(seed)
+    doses = rng.binomial(2, 0.005, (n_genes, size, n_samples)).astype(np.uint8)
+    outcome = effect * (doses[0].any(axis=0) & doses[1].any(axis=0)) + rng.normal(size=n_samples)
+    genes = np.arange(n_genes * size).reshape(n_genes, size)
+    return make_study(doses.reshape(-1, n_samples), outcome, "continuous"), genes
