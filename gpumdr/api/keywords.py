@@ -175,7 +175,7 @@ class ScanKeywords(TypedDict, total=False):
     three_way_split: bool | None
     """Train, test and validate on a 2:2:1 split."""
     time_points: int | None
-    """Most steps of --measure brier's curves. Default: 20."""
+    """Most steps of --measure brier's curves. Default: 10."""
     top: int | None
     """Models reported for each order."""
     trait: Literal["binary", "continuous", "survival", "ordinal"] | None

@@ -25,15 +25,21 @@ if TYPE_CHECKING:
     from gpumdr.options.method import MethodOptions
     from gpumdr.study.model import Study
 
-Fates = NDArray[np.int32]
-"""[2 point + event]: how many samples are last at risk at that time point, without the event and with it."""
+Risks = NDArray[np.int32]
+"""[..., 2 point]: the samples at risk at a time point. The next number is their events there."""
+
+
+def _at_risk_and_surviving(fates: Floats) -> tuple[Floats, Floats]:
+    """[..., point] each, from the [..., point, event] numbers of samples that are last at risk there."""
+    at_risk = np.flip(np.flip(fates.sum(axis=-1), -1).cumsum(axis=-1), -1)
+    return at_risk, np.ascontiguousarray(cells.ratio(at_risk - fates[..., 1], at_risk, 1.0))
 
 
 class Brier(SampleClassifier):
     title = "SDR"
     citation = "Beretta et al. 2010, BMC Bioinformatics 11:416"
     traits = ("binary", "continuous")
-    defaults = SampleClassifier.defaults | {"measure": "brier", "time_points": 20}
+    defaults = SampleClassifier.defaults | {"measure": "brier", "time_points": 10}
 
     def __init__(self, study: Study, null: NullModel, options: MethodOptions) -> None:
         time, event = study.trait.outcome, study.trait.event
@@ -53,10 +59,9 @@ class Brier(SampleClassifier):
         # Point 0 is the start. An event is put off to the next point, and a censored sample lasts to the one before.
         last = np.where(event, 1 + np.searchsorted(points, time), np.searchsorted(points, time, side="right"))
         self.fates = (2 * last + event).astype(np.uint32)
-        at_risk, events = (np.bincount(last, weights) for weights in (None, event))
-        at_risk = at_risk[::-1].cumsum()[::-1]
+        at_risk, surviving = _at_risk_and_surviving(np.bincount(self.fates).reshape(-1, 2) * 1.0)
         # The inverse of the censoring curve, just before each point.
-        self.weights = len(time) * np.append(1, np.cumprod(1 - events / at_risk)[:-1]) / at_risk
+        self.weights = len(time) * np.append(1, np.cumprod(surviving)[:-1]) / at_risk
         self.spans = np.concatenate([[0], np.diff(points), [0]]) / points[-1]
         self.coding = Coding(np.zeros(len(time), np.int8), 1)
 
@@ -65,10 +70,13 @@ class Brier(SampleClassifier):
         n_cells, n_fates = training.n_cells, 2 * len(self.spans)
         signs = np.empty((len(training.cells), len(training.sets), n_cells), np.int8)
         losses = np.empty(signs.shape[:2])
+        by_part = np.bincount(training.part * np.uint32(n_fates) + self.fates, None, training.n_parts * n_fates)
+        by_part = by_part.reshape(1, training.n_parts, -1, 2) * 1.0
+        everyone = _at_risk_and_surviving(training.by_set(by_part)[0])[1]
         starts = training.part * np.uint32((n_cells + 1) * n_fates) + self.fates
         sides = training.sets, training.others, tested.sets, tested.others
-        _losses(training.cells, starts, training.n_parts, *sides, self.weights, self.spans, signs, losses)
-        return signs, losses, tested.by_set(np.bincount(tested.part, minlength=tested.n_parts)[None] * 1.0)[0]
+        _losses(training.cells, starts, training.n_parts, *sides, everyone, self.weights, self.spans, signs, losses)
+        return signs, losses, tested.by_set(by_part)[0].sum(axis=(1, 2))
 
     def judge(self, training: Samples, tested: Samples) -> Floats:
         _, losses, sizes = self._evaluate(training, tested)
@@ -85,49 +93,55 @@ class Brier(SampleClassifier):
 
 
 @inlined
-def _take_set(by_part: NDArray[np.int32], whole: Fates, part: int, others: bool, fates: Fates) -> None:
+def _pool(by_cell: Risks, signs: NDArray[np.int8], pools: Risks) -> None:
+    """Into L, H, and the samples that have no cell."""
+    for pool in range(3):
+        for index in range(pools.shape[1]):
+            pools[pool, index] = 0
+    for cell in range(len(by_cell)):
+        pool, risks = pools[2 if cell == len(signs) else int(signs[cell] > 0)], by_cell[cell]
+        for index in range(len(pool)):
+            pool[index] += risks[index]
+
+
+@inlined
+def _take_set(by_part: Risks, whole: Risks, part: int, others: bool, risks: Risks) -> None:
     own = by_part[part]
-    for index in range(len(fates)):
-        fates[index] = whole[index] - own[index] if others else own[index]
+    for index in range(len(risks)):
+        risks[index] = whole[index] - own[index] if others else own[index]
 
 
 @inlined
-def _size(fates: Fates) -> int:
-    size = np.int32(0)
-    for index in range(len(fates)):
-        size = np.int32(size + fates[index])
-    return np.int64(size)
+def _surviving_shares(risks: Risks, shares: Floats) -> None:
+    """The factors of Kaplan and Meier's product."""
+    for point in range(len(shares)):
+        at_risk = max(risks[2 * point], np.int32(1))
+        shares[point] = (at_risk - risks[2 * point + 1]) / at_risk
 
 
 @inlined
-def _kaplan_meier(fates: Fates, curve: Floats) -> None:
-    at_risk, surviving = _size(fates), 1.0
-    for point in range(len(curve)):
-        left = max(at_risk, 1)
-        surviving *= (left - fates[2 * point + 1]) / left
-        at_risk -= fates[2 * point] + fates[2 * point + 1]
-        curve[point] = surviving
-
-
-@inlined
-def _loss(fates: Fates, curve: Floats, weights: Floats, spans: Floats) -> float:
-    at_risk, dead, loss = _size(fates), 0.0, 0.0
-    for point in range(len(curve) - 1):
-        dead += fates[2 * point + 1] * weights[point]
-        at_risk -= fates[2 * point + 1]
-        loss += spans[point] * (curve[point] ** 2 * dead + (1 - curve[point]) ** 2 * (at_risk * weights[point]))
-        at_risk -= fates[2 * point]
+def _loss(risks: Risks, shares: Floats, weights: Floats, spans: Floats) -> float:
+    surviving, dead, loss = 1.0, 0.0, 0.0
+    for point in range(len(spans)):
+        surviving *= shares[point]
+        dead += risks[2 * point + 1] * weights[point]
+        alive = (risks[2 * point] - risks[2 * point + 1]) * weights[point]
+        loss += spans[point] * (surviving * surviving * dead + (1 - surviving) * (1 - surviving) * alive)
     return loss
 
 
 @inlined
-def _pool(by_cell: NDArray[np.int32], signs: NDArray[np.int8], pools: NDArray[np.int32]) -> None:
-    """Into L, H, and the samples that have no cell."""
-    pools[:] = 0
-    for cell in range(len(by_cell)):
-        pool, fates = pools[2 if cell == len(signs) else int(signs[cell] > 0)], by_cell[cell]
-        for index in range(len(pool)):
-            pool[index] += fates[index]
+def _count(cells: Cells, starts: NDArray[np.uint32], n_points: int, counts: Risks) -> None:
+    for index in range(len(counts)):
+        counts[index] = 0
+    for sample in range(len(cells)):
+        counts[starts[sample] + cells[sample] * np.uint32(2 * n_points)] += 1
+    # So far each sample is counted at its last point alone.
+    for start in range(0, len(counts), 2 * n_points):
+        risks, at_risk = counts[start:], np.int32(0)
+        for back in range(n_points):
+            index = np.uint64(2 * (n_points - 1 - back))
+            risks[index] = at_risk = np.int32(at_risk + risks[index] + risks[index + np.uint64(1)])
 
 
 @compiled
@@ -139,44 +153,41 @@ def _losses(
     training_others: bool,
     tested: NDArray[np.intp],
     tested_others: bool,
+    everyone: Floats,
     weights: Floats,
     spans: Floats,
     signs: NDArray[np.int8],
     losses: Floats,
 ) -> None:
-    n_cells, n_fates = signs.shape[2], 2 * len(spans)
-    by_part = np.empty((n_parts, (n_cells + 1) * n_fates), np.int32)
-    whole, chosen = np.empty_like(by_part[0]), np.empty_like(by_part[0])
-    counts, by_cell = by_part.reshape(-1), chosen.reshape(-1, n_fates)
-    pools, curves, overall = (
-        np.empty((3, n_fates), np.int32),
-        np.empty((2, len(spans))),
-        np.empty((n_parts, len(spans))),
-    )
+    """`everyone` is [set, point]: the training samples' own surviving shares."""
+    n_cells, n_points = signs.shape[2], len(spans)
+    by_part = np.empty((n_parts, (n_cells + 1) * 2 * n_points), np.int32)
+    whole, chosen = np.empty(by_part.shape[1], np.int32), np.empty(by_part.shape[1], np.int32)
+    pools, shares = np.empty((3, 2 * n_points), np.int32), np.empty((max(n_cells, 2), n_points))
+    counts, by_cell, all_shares = by_part.reshape(-1), chosen.reshape(-1, 2 * n_points), shares.reshape(-1)
     for entry in range(len(cells)):
-        counts[:], whole[:], row = 0, 0, cells[entry]
-        for sample in range(len(row)):
-            counts[starts[sample] + row[sample] * np.uint32(n_fates)] += 1
+        _count(cells[entry], starts, n_points, counts)
         for part in range(n_parts):
             for index in range(len(whole)):
-                whole[index] += by_part[part, index]
+                whole[index] = by_part[part, index] + (whole[index] if part else 0)
         for set_ in range(len(training)):
+            sign = signs[entry, set_]
             _take_set(by_part, whole, training[set_], training_others, chosen)
-            everyone, sign = overall[set_], signs[entry, set_]
-            if entry == 0:
-                _kaplan_meier(by_cell.sum(axis=0).astype(np.int32), everyone)
+            _surviving_shares(chosen, all_shares)
             for cell in range(n_cells):
-                _kaplan_meier(by_cell[cell], curves[0])
-                product = 1.0
-                for point in range(len(spans)):
-                    product *= 1 + (curves[0, point] - everyone[point])
-                sign[cell] = 1 if product < 1 - 1e-12 else -min(_size(by_cell[cell]), 1)
+                own = overall = product = 1.0
+                for point in range(n_points):
+                    own, overall = own * shares[cell, point], overall * everyone[set_, point]
+                    product *= 1 + (own - overall)
+                sign[cell] = 1 if product < 1 - 1e-12 else -min(by_cell[cell, 0], 1)
             _pool(by_cell, sign, pools)
-            _kaplan_meier(pools[0], curves[0])
-            _kaplan_meier(pools[1], curves[1])
+            for pool in range(2):
+                _surviving_shares(pools[pool], shares[pool])
             if tested[set_] != training[set_] or tested_others != training_others:
                 _take_set(by_part, whole, tested[set_], tested_others, chosen)
                 _pool(by_cell, sign, pools)
-            loss = _loss(pools[0], curves[0], weights, spans) + _loss(pools[1], curves[1], weights, spans)
             # Predicting the samples without a cell too keeps every combination's score on one scale.
-            losses[entry, set_] = loss + _loss(pools[2], everyone, weights, spans)
+            loss = _loss(pools[2], everyone[set_], weights, spans)
+            for pool in range(2):
+                loss += _loss(pools[pool], shares[pool], weights, spans)
+            losses[entry, set_] = loss

@@ -44,18 +44,18 @@ class Hotelling(SampleClassifier):
         self.coding = Coding(np.zeros(len(null.scores), np.int8), 1)
 
     def _signs(self, training: Samples, sums: Floats) -> NDArray[np.int8]:
-        by_set = training.by_set(sums[:, :, :_TRAITS])
-        signs = np.empty((*by_set.shape[:2], training.n_cells), np.int8)
-        _compare_with_mean(np.ascontiguousarray(by_set), signs)
+        signs = np.empty((len(training.cells), len(training.sets), training.n_cells), np.int8)
+        _compare_with_mean(sums, training.sets, training.others, signs)
         return signs
 
     def judge(self, training: Samples, tested: Samples) -> Floats:
         sums, traits = training.sums(self.values), np.ascontiguousarray(self.values[:, _TRAITS:])
-        products = np.empty((len(sums), tested.n_parts, traits.shape[1], traits.shape[1]))
+        products = np.empty((len(tested.cells), tested.n_parts, traits.shape[1], traits.shape[1]))
         _products(tested.cells, tested.n_cells, tested.part, traits, products)
         signs = self._signs(training, sums)
         statistics = np.empty(signs.shape[:2])
-        _f_ratios(signs, *(np.ascontiguousarray(tested.by_set(each)) for each in (sums, products)), statistics)
+        products = np.ascontiguousarray(tested.by_set(products))
+        _f_ratios(signs, sums, tested.sets, tested.others, products, statistics)
         return statistics
 
     def label(self, whole: Samples) -> NDArray[np.str_]:
@@ -63,13 +63,32 @@ class Hotelling(SampleClassifier):
         return cells.letters(signs > 0, signs != 0)
 
 
+@inlined
+def _take_sets(by_part: Floats, sets: NDArray[np.intp], others: bool, by_set: Floats) -> None:
+    """`Samples.by_set` for one [part, cell] table, which is far quicker while that is in the cache."""
+    for cell in range(by_part.shape[1]):
+        whole = 0.0
+        for part in range(len(by_part)):
+            whole += by_part[part, cell]
+        for set_ in range(len(sets)):
+            own = by_part[np.uint64(sets[set_]), cell]
+            by_set[set_, cell] = whole - own if others else own
+
+
 @compiled
-def _compare_with_mean(sums: Floats, signs: NDArray[np.int8]) -> None:
-    for entry, set_ in np.ndindex(signs.shape[:2]):
-        sizes, scores = sums[entry, set_, _SIZE], sums[entry, set_, _SCORE]
-        mean = scores.sum() / max(sizes.sum(), 1)
-        for cell in range(len(sizes)):
-            signs[entry, set_, cell] = (2 * (scores[cell] > sizes[cell] * (mean + NOISE)) - 1) * (sizes[cell] > 0)
+def _compare_with_mean(sums: Floats, sets: NDArray[np.intp], others: bool, signs: NDArray[np.int8]) -> None:
+    sizes, scores = np.empty(signs.shape[1:]), np.empty(signs.shape[1:])
+    for entry in range(len(signs)):
+        _take_sets(sums[_SIZE, entry], sets, others, sizes)
+        _take_sets(sums[_SCORE, entry], sets, others, scores)
+        for set_ in range(len(sets)):
+            n = total = 0.0
+            for cell in range(signs.shape[2]):
+                n, total = n + sizes[set_, cell], total + scores[set_, cell]
+            least = total / max(n, 1) + NOISE
+            for cell in range(signs.shape[2]):
+                size = sizes[set_, cell]
+                signs[entry, set_, cell] = (2 * (scores[set_, cell] > size * least) - 1) * (size > 0)
 
 
 @inlined
@@ -82,29 +101,38 @@ def _add_products(row: Floats, sign: float, products: Floats) -> None:
 @compiled
 def _products(cells: Cells, n_cells: int, part: NDArray[np.uint8], traits: Floats, products: Floats) -> None:
     """[entry, part, trait, trait] over the complete cases: everyone's, less those of the few that are left out."""
-    whole = np.zeros(products.shape[1:])
+    whole, left_out = np.zeros(products.shape[1:]), np.empty(len(part), np.uint32)
     for sample in range(len(part)):
         _add_products(traits[sample], 1.0, whole[part[sample]])
     for entry in range(len(cells)):
         own, row = products[entry], cells[entry]
         for index in range(whole.size):
             own.flat[index] = whole.flat[index]
+        # Listed without a branch, which would be mispredicted at every missing call.
+        n_left_out = np.uint64(0)
         for sample in range(len(row)):
-            if row[sample] == n_cells:
-                _add_products(traits[sample], -1.0, own[part[sample]])
+            left_out[n_left_out] = sample
+            n_left_out += np.uint64(row[sample] == n_cells)
+        for sample in left_out[:n_left_out]:
+            _add_products(traits[sample], -1.0, own[part[sample]])
 
 
 @compiled
-def _f_ratios(signs: NDArray[np.int8], sums: Floats, products: Floats, statistics: Floats) -> None:
+def _f_ratios(
+    signs: NDArray[np.int8], sums: Floats, sets: NDArray[np.intp], others: bool, products: Floats, statistics: Floats
+) -> None:
     n_traits = products.shape[2]
-    every, high = np.empty(sums.shape[2]), np.empty(sums.shape[2])
+    every, high = np.empty(len(sums)), np.empty(len(sums))
+    by_set = np.empty((len(sums), *signs.shape[1:]))
     spread, excess = np.empty((n_traits, n_traits)), np.empty(n_traits)
     for entry, set_ in np.ndindex(statistics.shape):
         for column in range(len(every)):
+            if set_ == 0:
+                _take_sets(sums[column, entry], sets, others, by_set[column])
             total = inside = 0.0
             for cell in range(signs.shape[2]):
-                total += sums[entry, set_, column, cell]
-                inside += sums[entry, set_, column, cell] * (signs[entry, set_, cell] > 0)
+                total += by_set[column, set_, cell]
+                inside += by_set[column, set_, cell] * (signs[entry, set_, cell] > 0)
             every[column], high[column] = total, inside
         n, n_high = every[_SIZE], high[_SIZE]
         statistics[entry, set_] = 0

@@ -72,7 +72,7 @@ class MethodSettings(Options):
     three_way_split: bool = _variant(parse.flag, "Train, test and validate on a 2:2:1 split.", False)
     consistency_top: int | None = _variant(parse.integer(1, MAX_TOP), "The K of top-K consistency. Default: 10.")
     measure: str | None = _variant(parse.text, "How MDR scores a model. Default: balanced-accuracy.")
-    time_points: int | None = _variant(parse.integer(2, 1000), "Most steps of --measure brier's curves. Default: 20.")
+    time_points: int | None = _variant(parse.integer(2, 1000), "Most steps of --measure brier's curves. Default: 10.")
     labels: str = _variant(parse.choice("ratio", "pairwise", "log-linear"), "How MDR labels the cells.", "ratio")
     contrast: str = _variant(parse.choice("rest", "high-low"), "What MB-MDR tests its H cells against.", "rest")
     balance: str | None = _variant(parse.choice("over", "under"), "Resample to as many cases as controls.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from gpumdr import streams
 from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
+from gpumdr.jit import compiled
 from gpumdr.tables.coding import Coding, Tables
 from gpumdr.tables.samples import Samples
 
@@ -68,10 +70,27 @@ def assign_three_ways(study: Study, scores: Floats, seed: int) -> NDArray[np.int
 
 def _all_but_each(parts: Floats) -> Floats:
     """By addition alone: taking a part with an outlier from the total would spoil the others' digits."""
-    others = np.zeros_like(parts)
-    np.cumsum(parts[:, :-1], axis=1, out=others[:, 1:])
-    others[:, :-1] += np.cumsum(parts[:, :0:-1], axis=1)[:, ::-1]
-    return others
+    flat = np.ascontiguousarray(parts).reshape(*parts.shape[:2], math.prod(parts.shape[2:]))
+    others = np.empty_like(flat)
+    _add_earlier_and_later(flat, others)
+    return others.reshape(parts.shape)
+
+
+@compiled
+def _add_earlier_and_later(parts: Floats, others: Floats) -> None:
+    n_tables, n_parts, size = parts.shape
+    later = np.empty(size)
+    for table in range(n_tables):
+        own, out = parts[table], others[table]
+        for index in range(size):
+            out[0, index] = later[index] = 0
+        for part in range(1, n_parts):
+            for index in range(size):
+                out[part, index] = out[part - 1, index] + own[part - 1, index]
+        for part in range(n_parts - 1, 0, -1):
+            for index in range(size):
+                later[index] += own[part, index]
+                out[part - 1, index] += later[index]
 
 
 def training_sets(tables: Sets, n_held_out: int) -> Sets:

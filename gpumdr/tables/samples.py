@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 
 from gpumdr.arrays import Combinations, Floats
 from gpumdr.jit import compiled
+from gpumdr.simd import BYTES, aligned_empty, aligned_zeros, vectors
 from gpumdr.tables.coding import Coding, Tables
 
 if TYPE_CHECKING:
     from gpumdr.nulls.permutations import Permutations
     from gpumdr.study.genotypes import Genotypes
+
+_LANES = BYTES // 8
+"""Columns of values that are added at once."""
 
 Cells = NDArray[np.uint16]
 Holders = NDArray[np.uint32]
@@ -88,7 +92,7 @@ class Samples(NamedTuple):
         return by_part.sum(axis=1, keepdims=True) - own if self.others else own
 
     def sums(self, values: Floats) -> Floats:
-        """[entry, part, column, cell] of the [sample, column] values."""
+        """[column, entry, part, cell] of the [sample, column] values."""
         return self._sums(self.part, self.n_parts, values)
 
     def tables(self, coding: Coding) -> Tables:
@@ -99,20 +103,18 @@ class Samples(NamedTuple):
             _count(self.cells, coding.classes.astype(np.uint32) * np.uint32(self.n_cells + 1), counts)
             return Tables(self.order, counts.reshape(shape))
         moments = np.column_stack([np.ones(len(coding.values)), coding.values, coding.values**2])
-        counts, sums, squares = np.moveaxis(self._sums(coding.classes, coding.n_classes, moments), 2, 0).copy()
+        counts, sums, squares = self._sums(coding.classes, coding.n_classes, moments)
         return Tables(self.order, counts.reshape(shape), sums.reshape(shape), squares.reshape(shape).sum(axis=-1))
 
     def _sums(self, classes: NDArray[np.integer], n_classes: int, values: Floats) -> Floats:
-        padded = np.zeros((len(values), -(-values.shape[1] // _COLUMNS) * _COLUMNS))
-        padded[:, : values.shape[1]] = values
-        sums = np.empty((len(self.cells), n_classes, values.shape[1], self.n_cells))
+        """[column, entry, class, cell]"""
+        blocks = aligned_zeros((-(-values.shape[1] // _LANES), len(values), _LANES), np.float64)
+        for column, its in enumerate(values.T):
+            blocks[column // _LANES, :, column % _LANES] = its
+        sums = np.empty((values.shape[1], len(self.cells), n_classes, self.n_cells))
         starts = classes.astype(np.uint32) * np.uint32(self.n_cells + 1)
-        _add(self.cells, starts, padded.view(np.complex128), sums)
+        _add(self.cells, starts, blocks, aligned_empty((n_classes * (self.n_cells + 1), _LANES), np.float64), sums)
         return sums
-
-
-_COLUMNS = 4
-"""Of values that are added at once, as two complex numbers."""
 
 
 @compiled
@@ -159,20 +161,20 @@ def _count(cells: Cells, starts: NDArray[np.uint32], counts: Floats) -> None:
 
 
 @compiled
-def _add(cells: Cells, starts: NDArray[np.uint32], values: NDArray[np.complex128], sums: Floats) -> None:
-    n_classes, n_columns, n_cells = sums.shape[1:]
-    running = np.empty((n_classes * (n_cells + 1), 2), np.complex128)
-    columns = running.view(np.float64)
+def _add(cells: Cells, starts: NDArray[np.uint32], values: Floats, room: Floats, sums: Floats) -> None:
+    n_columns, _, n_classes, n_cells = sums.shape
+    running = vectors(room)
     for entry in range(len(cells)):
         row = cells[entry]
-        for block in range(values.shape[1] // 2):
-            running[:] = 0
-            first, second = np.uint64(2 * block), np.uint64(2 * block + 1)
+        for block in range(len(values)):
+            terms = vectors(values)[block]
+            for slot in range(len(room)):
+                running[slot] = 0.0
             for sample in range(len(row)):
-                slot, one, other = starts[sample] + row[sample], values[sample, first], values[sample, second]
-                running[slot, 0] += one
-                running[slot, 1] += other
-            for class_ in range(n_classes):
-                for column in range(_COLUMNS * block, min(_COLUMNS * (block + 1), n_columns)):
+                running[starts[sample] + row[sample]] += terms[sample]
+            for column in range(_LANES * block, min(_LANES * (block + 1), n_columns)):
+                lane = np.uint64(column - _LANES * block)
+                for class_ in range(n_classes):
+                    own, first = sums[column, entry, class_], class_ * (n_cells + 1)
                     for cell in range(n_cells):
-                        sums[entry, class_, column, cell] = columns[class_ * (n_cells + 1) + cell, column % _COLUMNS]
+                        own[cell] = room[np.uint64(first + cell), lane]
