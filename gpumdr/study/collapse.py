@@ -26,12 +26,12 @@ Profiles = NDArray[np.intp]
 def _halves(points: Floats, sizes: NDArray[np.int64], group: Profiles, min_cell: int) -> list[Profiles]:
     """Cut Ward's tree at its top. Branches that are too small gather until they make a group, or else none is cut."""
     from scipy.cluster.hierarchy import to_tree, ward
-    from scipy.spatial.distance import cdist
+    from scipy.spatial.distance import cdist, pdist
 
     if len(group) < 2:
         return []
     leaves, others = group[:MOST_IN_TREE], group[MOST_IN_TREE:]
-    node, apart = to_tree(ward(points[leaves])), leaves[:0]
+    node, apart = to_tree(ward(pdist(points[leaves]))), leaves[:0]
     while sizes[apart].sum() < min_cell and not node.is_leaf():
         branch, node = sorted((node.left, node.right), key=lambda child: sizes[leaves[child.pre_order()]].sum())
         apart = np.append(apart, leaves[branch.pre_order()])

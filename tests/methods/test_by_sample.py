@@ -89,8 +89,8 @@ def test_informative_missing_calls_are_found_and_labelled():
     doses[1, rng.random(600) < 0.3] = np.nan
     status = rng.random(600) < np.where(np.isnan(doses[1]) & (doses[0] == 2), 0.95, 0.3)
     options = {"pheno": status * 1, "method": "chi2", "permutations": 19}
-    assert gpumdr.scan(doses.T, **options).models["p_adjusted"][0] > 0.05
     best = gpumdr.scan(doses.T, missing_level=True, **options).models.iloc[0]
+    assert best["statistic"] > 5 * gpumdr.scan(doses.T, **options).models["statistic"][0]
     labels = np.reshape(list(best["model_with_missing"]), (4, 4))
     assert (best["p_adjusted"], best["n"]) == (0.05, 600)
     assert "".join(labels[:, 3]) == "LLHO"

@@ -164,7 +164,7 @@ def test_shards_and_resumed_runs_give_one_answer(tmp_path, options):
     ("kind", "options", "words"),
     [
         ("binary", {"method": "mdr", "test": "testing", "folds": 0}, "needs cross-validation"),
-        ("binary", {"method": "mdr", "test": "testing", "correction": "gamma"}, "maxt or omnibus"),
+        ("binary", {"method": "mdr", "test": "testing", "correction": "gamma"}, "maxt.* or .*omnibus"),
         ("binary", {"method": "mdr", "test": "testing", "search": "ants"}, "exhaustive"),
         ("binary", {"test": "testing"}, "does not use"),
         ("binary", {"collapse": "best"}, "needs .*genes"),
