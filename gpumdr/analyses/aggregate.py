@@ -99,7 +99,7 @@ def risk_score(job: Job, combinations: list[NDArray[np.int32]], p_values: Floats
     for alpha in np.unique(p_values[p_values <= LARGEST_ALPHA]).tolist():
         for model in np.flatnonzero(p_values == alpha):
             cell, n_cells = cells_of(job.genotypes, combinations[model][None])[0], 3 ** len(combinations[model])
-            sides = (np.bincount(cell[side], minlength=n_cells)[:n_cells] * 1.0 for side in (~is_case, is_case))
+            sides = (np.bincount(cell[side], minlength=n_cells)[:n_cells].astype(float) for side in (~is_case, is_case))
             scores += np.append(cells.excess(*sides) > 0, False)[cell]
         if (area := _area(scores, is_case)) > (best.area or -1):
             best = RiskScore(scores.copy(), alpha, area)

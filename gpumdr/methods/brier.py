@@ -59,7 +59,7 @@ class Brier(SampleClassifier):
         # Point 0 is the start. An event is put off to the next point, and a censored sample lasts to the one before.
         last = np.where(event, 1 + np.searchsorted(points, time), np.searchsorted(points, time, side="right"))
         self.fates = (2 * last + event).astype(np.uint32)
-        at_risk, surviving = _at_risk_and_surviving(np.bincount(self.fates).reshape(-1, 2) * 1.0)
+        at_risk, surviving = _at_risk_and_surviving(np.bincount(self.fates).reshape(-1, 2).astype(float))
         # The inverse of the censoring curve, just before each point.
         self.weights = len(time) * np.append(1, np.cumprod(surviving)[:-1]) / at_risk
         self.spans = np.concatenate([[0], np.diff(points), [0]]) / points[-1]
@@ -70,8 +70,8 @@ class Brier(SampleClassifier):
         n_cells, n_fates = training.n_cells, 2 * len(self.spans)
         signs = np.empty((len(training.cells), len(training.sets), n_cells), np.int8)
         losses = np.empty(signs.shape[:2])
-        by_part = np.bincount(training.part * np.uint32(n_fates) + self.fates, None, training.n_parts * n_fates)
-        by_part = by_part.reshape(1, training.n_parts, -1, 2) * 1.0
+        counts = np.bincount(training.part * np.uint32(n_fates) + self.fates, None, training.n_parts * n_fates)
+        by_part = counts.reshape(1, training.n_parts, -1, 2).astype(float)
         everyone = _at_risk_and_surviving(training.by_set(by_part)[0])[1]
         starts = training.part * np.uint32((n_cells + 1) * n_fates) + self.fates
         sides = training.sets, training.others, tested.sets, tested.others
@@ -140,8 +140,8 @@ def _count(cells: Cells, starts: NDArray[np.uint32], n_points: int, counts: Risk
     for start in range(0, len(counts), 2 * n_points):
         risks, at_risk = counts[start:], np.int32(0)
         for back in range(n_points):
-            index = np.uint64(2 * (n_points - 1 - back))
-            risks[index] = at_risk = np.int32(at_risk + risks[index] + risks[index + np.uint64(1)])
+            place = np.uint64(2 * (n_points - 1 - back))
+            risks[place] = at_risk = np.int32(at_risk + risks[place] + risks[place + np.uint64(1)])
 
 
 @compiled

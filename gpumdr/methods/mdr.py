@@ -107,7 +107,8 @@ class Mdr(Classifier):
     def extend(self, description: Description, tables: Tables) -> None:
         description.columns = {_ERROR_NAMES.get(name, name): values for name, values in description.columns.items()}
         if self.labels == "log-linear":
-            labels.relabel_log_linear(description, *(side.sum(axis=1) for side in weighted_sides(tables)), tables.order)
+            controls, cases = (side.sum(axis=1) for side in weighted_sides(tables))
+            labels.relabel_log_linear(description, controls, cases, tables.order)
         if self.prevalence is not None:
             self._add_population_errors(description, tables.counts.sum(axis=1), self.prevalence)
 

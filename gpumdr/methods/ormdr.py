@@ -37,6 +37,7 @@ class OddsRatioMdr(Mdr):
         reach = np.exp(_NORMAL_975 * np.sqrt(variances))
         low, high = odds / reach, odds * reach
         for model in np.flatnonzero(defined.any(axis=1)) if self.bootstrap else ():
+            assert self.bootstrap
             drawn = resampling.bootstrap_tables(counts[model], counts[model].sum(axis=1), self.bootstrap, self.seed)
             low[model], high[model] = np.quantile(_relative_odds(np.stack(drawn, axis=1))[0], [0.025, 0.975], axis=0)
         columns = {"relative_odds": odds, "relative_odds_low": low, "relative_odds_high": high}

@@ -96,6 +96,6 @@ def _called_cells(description: Description, genotypes: Genotypes, combinations: 
     called = (levels < 3).all(axis=0)
     return Description(
         description.labels[:, called],
-        description.columns | {"model_with_missing": labels.view(f"U{len(called)}")[:, 0]},
+        description.columns | {"model_with_missing": labels.view(f"U{levels.shape[1]}")[:, 0]},
         {name: values[:, called] for name, values in description.cell_columns.items()},
     )

@@ -110,7 +110,7 @@ def _pare(controls: Floats, cases: Floats, order: int, cost: Cost) -> Fits:
         cheapest = by_cost[np.unique(tables[by_cost], return_index=True)[1]]
         cheapest = cheapest[np.isfinite(costs[cheapest])]
         for values, new in zip(fits, smaller.take(cheapest), strict=True):
-            values[tables[cheapest]] = new  # type: ignore[index]
+            values[tables[cheapest]] = new
         changed = np.isin(np.arange(len(cases)), tables[cheapest])
     return fits
 

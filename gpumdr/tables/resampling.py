@@ -18,7 +18,7 @@ def balancing_weights(status: NDArray[np.integer], how: str, seed: int) -> Float
     smaller, larger = sorted((np.flatnonzero(status == side) for side in (0, 1)), key=len)
     rng, shortfall = streams.balance(seed), len(larger) - len(smaller)
     changed = rng.choice(smaller, shortfall) if how == "over" else rng.choice(larger, shortfall, replace=False)
-    return 1.0 + np.bincount(changed, minlength=len(status)) * (1 if how == "over" else -1)
+    return 1 + np.bincount(changed, minlength=len(status)).astype(float) * (1 if how == "over" else -1)
 
 
 def bootstrap_tables(table: Floats, sizes: Floats, n_draws: int, seed: int) -> tuple[Floats, Floats]:
@@ -33,7 +33,7 @@ def bootstrap_tables(table: Floats, sizes: Floats, n_draws: int, seed: int) -> t
 def bootstrap_errors(tables: Floats, prevalence: float, n_draws: int, seed: int) -> Floats:
     """[model]: the mean error in samples as large as the [model, class, cell] tables, but with this share of cases."""
     errors = np.full(len(tables), np.nan)
-    for model in np.flatnonzero(tables.any(axis=2).all(axis=1)):
+    for model in np.flatnonzero(tables.sum(axis=2).min(axis=1)):
         n = tables[model].sum()
         n_cases = round(prevalence * n)
         controls, cases = bootstrap_tables(tables[model], np.array([n - n_cases, n_cases]), n_draws, seed)
