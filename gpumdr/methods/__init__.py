@@ -67,8 +67,7 @@ def choose(study: Study, null: NullModel, options: MethodOptions) -> Statistic:
     method = chosen(study, null, options)
     statistic = CrossValidated(study, null, options, method) if isinstance(method, AnyClassifier) else method
     takes_samples = isinstance(method, SampleClassifier)
-    return (
-        BySample(statistic, takes_samples, options.missing_level)
-        if takes_samples or options.missing_level
-        else statistic
-    )
+    # Without a screen, weighted tables are counted twice as fast from each sample's cell.
+    if takes_samples or options.missing_level or (options.balance and not statistic.screen(max(options.order))):
+        return BySample(statistic, takes_samples, options.missing_level)
+    return statistic

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
+from gpumdr.study.genotypes import MISSING
 from gpumdr.tables import cells, labels, measures, resampling
 from gpumdr.tables.cells import weighted_sides
 from gpumdr.tables.classifier import Classifier
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from gpumdr.options.method import MethodOptions
     from gpumdr.study.model import Study
 
+_NEGLIGIBLE_SHARE = 0.001
 _ERROR_NAMES = {"training_error": "classification_error", "testing_error": "prediction_error"}
 
 
@@ -53,6 +55,7 @@ class Mdr(Classifier):
         if options.balance:
             weights = resampling.balancing_weights(coding.category, options.balance, options.seed)
             self.coding = replace(coding, values=weights)
+        self.bound = self._useful_bound(study) if options.balance else self.measure.bound
         self.labels, self.prevalence = options.labels, options.prevalence
         self.bootstrap, self.seed = options.bootstrap, options.seed
         if self.bootstrap and not self.prevalence and options.method != "ormdr":
@@ -61,6 +64,13 @@ class Mdr(Classifier):
             raise InputError(
                 f"--labels log-linear takes models of up to {labels.MAX_LOG_LINEAR_ORDER} SNPs. Lower --order."
             )
+
+    def _useful_bound(self, study: Study) -> Bound | None:
+        """With weights. Only the accuracy's bound takes them, and the error's needs classes that stay equal."""
+        genotypes = study.genotypes
+        drifts = genotypes.level_counts[:, MISSING].max() > _NEGLIGIBLE_SHARE * genotypes.n_samples
+        useless = self.measure.bound != Bound.ACCURACY or (drifts and self.measure_name == "classification-error")
+        return None if useless else Bound.ACCURACY
 
     def choose_measure(self, options: MethodOptions) -> str:
         return measures.checked_measure(options, MEASURES)
@@ -122,9 +132,7 @@ class Mdr(Classifier):
             description.columns["bootstrap_error"] = errors
 
     def screen(self, order: int) -> Screen | None:
-        bound = self.measure.bound
-        # Of the bounds on two classes, only that of the accuracy takes weights.
-        return None if bound is None or (self.coding.values is not None and bound != Bound.ACCURACY) else Screen(bound)
+        return None if self.bound is None else Screen(self.bound)
 
     def to_bound(self, statistics: Floats, sizes: Sizes) -> Floats:
         return self.measure.to_bound(statistics, sizes)

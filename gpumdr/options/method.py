@@ -34,7 +34,11 @@ METHODS = {
     "rule": "gpumdr.methods.rule:Rule",
 }
 SAMPLE_MEASURES = {
-    "gmdr": {"brier": "gpumdr.methods.brier:Brier"},
+    "gmdr": {
+        "brier": "gpumdr.methods.brier:Brier",
+        "pdt": "gpumdr.methods.families:Pdt",
+        "phenomics": "gpumdr.methods.families:Phenomics",
+    },
     "qmdr": {"hotelling": "gpumdr.methods.hotelling:Hotelling"},
 }
 """By method, the measures that need each sample's cell. Each has a class of its own, in place of the method's."""

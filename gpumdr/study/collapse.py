@@ -88,5 +88,6 @@ def with_genes_as_factors(
         genotypes=Genotypes.from_doses(np.vstack([doses, study.genotypes.doses(factors)])),
         snps=pd.concat([snps, study.snps.iloc[factors]], ignore_index=True),
         required=by_gene(study.required),
+        against=by_gene(study.against),
         read_dosages=None,
     )

@@ -13,6 +13,7 @@ from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
 from gpumdr.jit import compiled
 from gpumdr.tables.coding import Coding, Tables
+from gpumdr.tables.family_folds import deal_families, kept_together
 from gpumdr.tables.samples import Samples
 
 if TYPE_CHECKING:
@@ -43,10 +44,8 @@ def _deal(study: Study, scores: Floats, n_parts: int, seed: int, asked: str) -> 
             "Choose fewer --folds, or --folds 0 to score the whole sample."
         )
     rng = streams.folds(seed)
-    if study.matched:
-        assert study.strata
-        pairs = study.strata.codes
-        return (rng.permutation(pairs.max() + 1) % n_parts).astype(np.int8)[pairs]
+    if (families := kept_together(study)) is not None:
+        return deal_families(families, n_parts, rng, asked)
     levels: NDArray = trait.outcome
     if trait.kind not in ("binary", "ordinal"):
         # Rounded, so that the last bits of a null model's fit do not move a sample to another fold.

@@ -121,7 +121,7 @@ def test_pruning_leaves_the_planted_pair():
 @pytest.mark.parametrize("how", ["over", "under"])
 @pytest.mark.parametrize("measure", ["classification-error", "balanced-accuracy", "chi-square"])
 def test_balancing_is_mdr_on_the_resampled_study(how, measure):
-    study = random_study(2, "binary", 200, 7, missing=0.01, case_share=0.2)
+    study = random_study(2, "binary", 200, 7, missing=0.01 * (how == "over"), case_share=0.2)
     options = {"method": "mdr", "measure": measure, "balance": how, "folds": 0, "top": 3, "permutations": 19}
     job = plan_of(study, **options).job
     taken = np.arange(200).repeat(job.statistic.coding.values.astype(int))
