@@ -15,6 +15,7 @@ CORRECTIONS = {
     "omnibus": "gpumdr.analyses.omnibus:Omnibus",
     "fixed": "gpumdr.analyses.fixed:Fixed",
     "gamma": "gpumdr.analyses.gamma:Gamma",
+    "explicit": "gpumdr.analyses.explicit:Explicit",
     "evd": "gpumdr.analyses.extreme_values:ExtremeValues",
     "fdr": "gpumdr.analyses.fdr:FalseDiscoveryRate",
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from gpumdr.errors import InputError
 from gpumdr.options import parsing as parse
@@ -11,12 +10,12 @@ from gpumdr.options.common import (
     SEARCH,
     MemoryOption,
 )
+from gpumdr.options.genes import GeneOptions
 from gpumdr.options.parsing import option
 
 CHAINS, SWEEPS = 2, 200
 _OWN_OPTIONS = {
     "evaluations": ("ants", "cuckoo", "gibbs", "relief"),
-    "genes": ("cuckoo",),
     "group_size": ("cuckoo",),
     "modules": ("gibbs",),
     "chains": ("gibbs",),
@@ -25,7 +24,7 @@ _OWN_OPTIONS = {
 
 
 @dataclass(frozen=True, eq=False)
-class SearchOptions(MemoryOption):
+class SearchOptions(GeneOptions, MemoryOption):
     search: str = option(
         SEARCH,
         parse.choice("exhaustive", "ants", "cuckoo", "gibbs", "grow", "relief"),
@@ -34,7 +33,6 @@ class SearchOptions(MemoryOption):
         compared=True,
     )
     evaluations: int | None = option(SEARCH, parse.integer(1), "Sets of SNPs that a search may score.", compared=True)
-    genes: Path | None = option(SEARCH, parse.path, "SNP and gene names, to group a cuckoo search.")
     group_size: int | None = option(
         SEARCH, parse.integer(1), "Group a cuckoo search by runs of so many SNPs.", compared=True
     )

@@ -12,6 +12,7 @@ from gpumdr.analyses.search import MAX_EVALUATIONS, grow, prepare_search
 from gpumdr.analyses.search.guide import Guide
 from gpumdr.options.scan import ScanOptions
 from gpumdr.simulation.measures import snp_sets
+from gpumdr.study.genes import with_genes
 from gpumdr.study.genotypes import MISSING, Genotypes
 from tests.studies import make_study, random_doses
 
@@ -44,7 +45,8 @@ class Trial:
 
 
 def prepare(study, order, **options):
-    return prepare_search(study, order, ScanOptions.parse(method="beam", **options))
+    parsed = ScanOptions.parse(method="beam", **options)
+    return prepare_search(with_genes(study, parsed), order, parsed)
 
 
 def run(study, order, score=noise, seed=1, **options):

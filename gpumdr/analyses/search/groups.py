@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
 from gpumdr.options.search import SearchOptions
-from gpumdr.readers.lists import listed_genes
+from gpumdr.study.genes import SEPARATOR
 
 _CHROMOSOME_SPAN = 2**36
 """Longer than any chromosome."""
@@ -24,17 +23,6 @@ def genome_positions(snps: pd.DataFrame) -> NDArray[np.int64]:
     return stretches * _CHROMOSOME_SPAN + snps["pos"].to_numpy(np.int64)
 
 
-def gene_names(snps: pd.DataFrame, file: Path) -> NDArray[np.object_]:
-    """[SNP]: missing if the file does not list it."""
-    names = snps["id"].map(listed_genes(file, snps["id"])).to_numpy()
-    if pd.isna(names).all():
-        raise InputError(
-            f"--genes {file} names none of the scanned SNPs. Its first column must hold ids, "
-            f"such as {snps['id'].iloc[0]}."
-        )
-    return names
-
-
 def arrange(snps: pd.DataFrame, options: SearchOptions, order: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """The SNPs along a line, by position and group by group, and each SNP's group. By default it is alone in it."""
     line = np.lexsort((snps["pos"], pd.factorize(snps["chr"])[0])).astype(np.int32)
@@ -42,9 +30,9 @@ def arrange(snps: pd.DataFrame, options: SearchOptions, order: int) -> tuple[NDA
     if options.group_size:
         groups, source = groups // options.group_size, f"--group-size {options.group_size}"
     elif options.grouped and options.genes:
-        names, source = gene_names(snps, options.genes), f"--genes {options.genes}"
+        names, source = snps["gene"].str.split(SEPARATOR).str[0].to_numpy(), f"--genes {options.genes}"
         listed = pd.notna(names)
-        # A gene stands where its first SNP does.
+        # A SNP counts for the first of its genes, and a gene stands where its first SNP does.
         groups[listed] = pd.Series(groups[listed]).groupby(names[listed]).transform("min")
         logging.getLogger("gpumdr").info(
             f"{listed.sum():,} of {len(snps):,} SNPs have a gene. SNPs of one gene are not combined."
