@@ -9,7 +9,7 @@ from gpumdr.cli.common import stdout
 
 
 def report(
-    prefix: Annotated[Path, typer.Argument(help="The --out of a scan, replicate or meta.", show_default=False)],
+    prefix: Annotated[Path, typer.Argument(help="The --out of `scan`, `replicate` or `meta`.", show_default=False)],
     out: Annotated[Path | None, typer.Option(help="The page. Default: PREFIX.html.", metavar="PATH")] = None,
     figures: Annotated[
         str | None, typer.Option(help="Also save each figure as svg, pdf or png.", metavar="A,B")

@@ -14,7 +14,8 @@ ENOUGH_SNPS = 2000
 def is_cut(facts: dict[str, Any]) -> bool:
     """Whether every reported model of an order passes, while more were tried."""
     verdicts = facts["verdicts"]
-    return bool(verdicts) and not verdicts["not_significant"] and 0 < facts["models"] < facts["combinations"]
+    n_passed = sum(verdicts.values()) - verdicts["not_significant"] if verdicts else 0
+    return 0 < n_passed == facts["models"] < facts["combinations"]
 
 
 def serious_cautions(result: ResultTables) -> list[str]:

@@ -1,8 +1,9 @@
-"""One self-contained page that explains a scan, a replication or a meta-analysis."""
+"""One self-contained page that explains a scan, several traits, a replication or a meta-analysis."""
 
 from __future__ import annotations
 
 import json
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,14 +19,17 @@ from gpumdr.options import parsing
 from gpumdr.reporting.follow_up_pages import meta_page, replication_page
 from gpumdr.reporting.page import SIGNATURE, Gallery
 from gpumdr.reporting.scan_page import scan_page
+from gpumdr.reporting.traits_page import traits_page
 from gpumdr.results.files import check_destination, load, result_prefix
 from gpumdr.results.tables import FORMAT_VERSION, ResultTables
+from gpumdr.results.traits import TraitTables, load_traits, trait_prefix, traits_prefix
 from gpumdr.results.tsv import unguard
+from gpumdr.words import printable
 
 FIGURE_FORMATS = ("svg", "pdf", "png")
 MOST_CHARTS = 100
 
-Reportable = ResultTables | Replication | MetaAnalysis
+Reportable = ResultTables | TraitTables | Replication | MetaAnalysis
 
 _TEXT_COLUMN = re.compile(r"(snp|chr|gene|allele|other_allele)\d|direction|lacking|note")
 
@@ -43,20 +47,33 @@ def write_report(
     if models is not None and not 0 <= models <= MOST_CHARTS:
         raise InputError(f"--models is {models}, but must be a whole number from 0 to {MOST_CHARTS}.")
     if not isinstance(result, Reportable):
-        out, result = out or result_prefix(result), _load(result_prefix(result))
+        several = traits_prefix(result)
+        source = several or result_prefix(result)
+        out, result = out or source, load_traits(source) if several else _load(source)
     if out is None:
         raise InputError("A result in memory has no prefix. Name the page with out=.")
     prefix = str(Path(out).expanduser()).removesuffix(".html")
-    page = Path(f"{prefix}.html")
-    # A report can always be made again, so only a page that something else wrote needs --force.
-    check_destination(prefix, force or _is_report(page), suffixes=[".html"])
+    parts = result.results if isinstance(result, TraitTables) else {}
+    own_prefixes = {trait: trait_prefix(prefix, trait) for trait in parts}
+    for each in (prefix, *own_prefixes.values()):
+        # A report can always be made again, so only a page that something else wrote needs --force.
+        check_destination(each, force or _is_report(Path(f"{each}.html")), suffixes=[".html"])
 
-    gallery = Gallery(Path(f"{prefix}.figures"), formats)
+    pages = {}
+    for trait, own in own_prefixes.items():
+        logging.getLogger("gpumdr").info("Drawing the report of %s.", printable(trait))
+        pages[trait] = _write(own, scan_page(parts[trait], Gallery(own, formats), models))
+    gallery = Gallery(prefix, formats)
+    if isinstance(result, TraitTables):
+        return _write(prefix, traits_page(result, gallery, pages))
     if isinstance(result, ResultTables):
-        text = scan_page(result, gallery, models)
-    else:
-        write = meta_page if isinstance(result, MetaAnalysis) else replication_page
-        text = write(result.models, result.summary, gallery, models)
+        return _write(prefix, scan_page(result, gallery, models))
+    page_of = meta_page if isinstance(result, MetaAnalysis) else replication_page
+    return _write(prefix, page_of(result.models, result.summary, gallery, models))
+
+
+def _write(prefix: str | Path, text: str) -> Path:
+    page = Path(f"{prefix}.html")
     with replacing(page) as (draft,):
         draft.write_text(text, encoding="utf-8")
     return page

@@ -86,6 +86,15 @@ def confirmed(groups: list[Group]) -> list[Group]:
     return [group for group in groups if group.best["verdict"] == "significant"]
 
 
+def network_links(result: ResultTables, order: int) -> list[Group]:
+    """The confirmed findings; or with `--aggregate`, the models of the risk score."""
+    models = result.models_of(order)
+    if "in_risk_score" not in models:
+        return confirmed(group_hits(result, order))
+    chosen = rows_of(models[models["in_risk_score"] == 1])
+    return [Group(tuple(snp_locus(model, place + 1) for place in range(order)), model, 1) for model in chosen]
+
+
 def _merged(snps: list[Locus]) -> Locus:
     positions = [snp.first for snp in snps if snp.first] or [0]
     gene = next((snp.gene for snp in snps if snp.gene), None)

@@ -22,8 +22,8 @@ SIGNATURE = '<meta name="generator" content="gpumdr">'
 class Gallery:
     """Draws each figure once, for the page and for the files that were asked for."""
 
-    def __init__(self, folder: Path, formats: list[str]) -> None:
-        self._folder, self._formats = folder, formats
+    def __init__(self, prefix: str | Path, formats: list[str]) -> None:
+        self._folder, self._formats = Path(f"{prefix}.figures"), formats
 
     def add(self, stem: str, draw: Callable[..., Plot], *arguments: Any, **keywords: Any) -> Markup:
         with styled():

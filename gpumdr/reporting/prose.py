@@ -41,7 +41,7 @@ def answer(result: ResultTables, order: int) -> str:
         return f"The scan scored {tried}. Without permutations there are no p-values or verdicts."
     rate = "false discovery rate" if summary["options"]["correction"] == "fdr" else "family-wise level"
     level = f"a {rate} of {100 * summary['alpha']:g}%"
-    n_passed = facts["models"] - counts["not_significant"]
+    n_passed = sum(counts.values()) - counts["not_significant"]
     if not n_passed:
         best = models["p_adjusted"].min()
         nearest = "" if np.isnan(best) else f" The best has an adjusted p-value of {best:.2g}."

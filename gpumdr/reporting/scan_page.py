@@ -6,13 +6,14 @@ import re
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from markupsafe import Markup
 
 from gpumdr.reporting import prose
 from gpumdr.reporting.cautions import cautions
 from gpumdr.reporting.figures import OF_ONE_MODEL, OVERVIEWS, draw, why_not
 from gpumdr.reporting.folders import without_folders
-from gpumdr.reporting.loci import Row, confirmed, group_hits, rows_of
+from gpumdr.reporting.loci import Row, confirmed, group_hits, network_links, rows_of
 from gpumdr.reporting.methods_section import covariate_names, methods_paragraph
 from gpumdr.reporting.page import Gallery, render
 from gpumdr.results.tables import VERDICTS, ResultTables
@@ -55,7 +56,9 @@ def _section(result: ResultTables, order: int, n_charts: int | None, gallery: Ga
 
     models, groups = result.models_of(order), group_hits(result, order)
     findings, final = confirmed(groups), result.summary["final_model"]
-    by_verdict = models.iloc[models["verdict"].map(VERDICTS.index, na_action="ignore").fillna(0).argsort(stable=True)]
+    by_verdict = models.iloc[
+        models["verdict"].map(VERDICTS.index, na_action="ignore").fillna(np.inf).argsort(stable=True)
+    ]
     rows = rows_of(by_verdict.head(MOST_ROWS))
     final_rows = rows_of(models[models["rank"] == final["rank"]]) if final and final["order"] == order else []
     if n_charts is None:
@@ -66,7 +69,7 @@ def _section(result: ResultTables, order: int, n_charts: int | None, gallery: Ga
     charted = list({row["rank"]: row for row in candidates}.values())[:n_charts]
     leading = {group.best["rank"] for group in findings} | {row["rank"] for row in final_rows}
     charts = [{"model": row, **{name: svg(name, row["rank"]) for name in OF_ONE_MODEL}} for row in charted]
-    unwanted = {"manhattan"} if findings else {"manhattan", "network"}
+    unwanted = {"manhattan"} if network_links(result, order) else {"manhattan", "network"}
     overviews = [name for name in OVERVIEWS if rows and name not in unwanted and not why_not(result, name, order)]
     shown = ("p_adjusted", "recheck", "r2", "note", "beta", "rule")
     return {

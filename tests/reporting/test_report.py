@@ -15,6 +15,7 @@ from gpumdr.reporting.loci import group_hits
 from gpumdr.results.files import save
 from tests.results.scans import result_of
 from tests.studies import make_study
+from tests.study.files import write_bed, write_sheet
 
 ODD_NAMES = ["<script>alert(1)</script>", r"$\frac$", "[bold]"]
 
@@ -193,3 +194,18 @@ def test_the_command_replaces_only_its_own_page(tmp_path):
     subprocess.run([*command, "--force"], check=True)
     first = page.read_bytes()
     assert gpumdr.report(tmp_path / "r.tsv", models=0).read_bytes() == first
+
+
+def test_several_traits_get_a_summary_that_links_to_their_pages(tmp_path):
+    study = planted_study("continuous")
+    noise = np.random.default_rng(1).normal(size=900)
+    bed = write_bed(tmp_path / "study", study.genotypes.doses(slice(None)), [0] * 900, chromosome=list("123456"))
+    traits = write_sheet(tmp_path / "traits", noise=noise, **{"size#1 <cm>": np.log(study.trait.outcome)})
+    gpumdr.scan(bed, pheno=traits, pheno_name="all", permutations=99, threads=1, out=tmp_path / "r")
+    page = Page(gpumdr.report(tmp_path / "r", models=0))
+    assert "1 of 2 traits has a significant model" in page.text
+    assert {"noise", "size#1 <cm>", "Mean size#1 <cm>"} <= {
+        text.removesuffix(" (95% CI)") for text in page.figure_texts
+    }
+    linked = [Page(tmp_path / link).text for link in dict.fromkeys(page.links) if link.endswith(".html")]
+    assert ["No pair is significant" in text for text in linked] == [False, True]

@@ -9,7 +9,7 @@ from matplotlib.patches import Circle, PathPatch
 from matplotlib.path import Path
 
 from gpumdr.reporting.figures.style import INK, MARKS, MUTED, Plot, shortened
-from gpumdr.reporting.loci import Group, Locus, confirmed, group_hits
+from gpumdr.reporting.loci import Group, Locus, network_links
 from gpumdr.results.tables import ResultTables
 
 MOST_NODES = 16
@@ -26,7 +26,7 @@ def _fitting(groups: list[Group]) -> list[Group]:
 
 
 def draw_network(result: ResultTables, order: int) -> Plot:
-    findings = confirmed(group_hits(result, order))
+    findings = network_links(result, order)
     if not (links := _fitting(findings)):
         figure = Plot(figsize=(4.9, 1))
         figure.text(0.5, 0.5, "No finding is confirmed, so there is no network.", ha="center", color=MUTED)
@@ -47,7 +47,7 @@ def draw_network(result: ResultTables, order: int) -> Plot:
     statistics = np.array([link.best["statistic"] for link in links])
     widths = 1 + 2.5 * (statistics - statistics.min()) / (np.ptp(statistics) or 1)
     for link, width in reversed(list(zip(links, widths, strict=True))):
-        _draw_link(axes, np.array([points[locus] for locus in dict.fromkeys(link.loci)]), link, width)
+        _draw_link(axes, np.array([points[locus] for locus in dict.fromkeys(link.loci)]), width)
     axes.scatter(np.cos(angles), np.sin(angles), 36, INK, zorder=3)
     for locus, (x, y) in points.items():
         where, side = (1.08 * x + 0.03 * np.sign(x), 1.08 * y + 0.14 * y**9), "left" if x > 0 else "right"
@@ -56,14 +56,14 @@ def draw_network(result: ResultTables, order: int) -> Plot:
         axes.text(*where, shortened(locus.place, 30), ha=side, va="top", size=7, color=MUTED)
     key = {f"{statistics[at]:.4g}": widths[at] for at in (statistics.argmin(), statistics.argmax())}
     handles = [Line2D([], [], color=MARKS["significant"].colour, linewidth=width) for width in key.values()]
-    shown = f" of the strongest {len(links)} of {len(findings):,} findings" if len(links) < len(findings) else ""
+    shown = f" of the strongest {len(links)} of {len(findings):,}" if len(links) < len(findings) else ""
     figure.legend(handles, list(key), title=f"Statistic{shown}", loc="lower center", ncols=2)
     return figure
 
 
-def _draw_link(axes: Axes, ends: np.ndarray, link: Group, width: float) -> None:
+def _draw_link(axes: Axes, ends: np.ndarray, width: float) -> None:
     """A loop within one locus, an arc between two, or a star among more."""
-    mark = MARKS[link.best["verdict"]]
+    mark = MARKS["significant"]
     look: dict = {"edgecolor": mark.colour, "linestyle": mark.line, "linewidth": width, "fill": False}
     if len(ends) == 1:
         axes.add_patch(Circle(tuple(0.9 * ends[0]), 0.1, **look))
