@@ -30,10 +30,18 @@ COLUMNS = [
 
 def has_gene_pairs(options: ScanOptions) -> bool:
     """Whether a scan writes the table. One that cannot is refused if the table was asked for."""
-    possible = 2 in options.order and options.search == "exhaustive" and options.permutations != 0 and not options.pairs
-    if options.gene_pairs and not possible:
-        raise InputError("--gene-pairs needs an exhaustive scan of pairs with permutations, and no --pairs.")
-    return possible and options.genes is not None and options.gene_pairs != 0
+    obstacles = {
+        "an --order without 2": 2 not in options.order,
+        "a --search": options.search != "exhaustive",
+        "--permutations 0": options.permutations == 0,
+        "--pairs": options.pairs,
+        "--collapse": getattr(options, "collapse", None),
+        "--correction explicit": options.correction == "explicit",
+    }
+    obstacle = next(filter(obstacles.get, obstacles), None)
+    if options.gene_pairs and obstacle:
+        raise InputError(f"--gene-pairs needs a scan of all pairs with permutations of the trait, not {obstacle}.")
+    return not obstacle and options.genes is not None and options.gene_pairs != 0
 
 
 def with_gene_tables(result: ResultTables, plan: Plan) -> ResultTables:

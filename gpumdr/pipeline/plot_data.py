@@ -59,7 +59,7 @@ def _sample_size(n_scanned: int, n_samples: int) -> int:
 def pair_quantiles(rescorer: Rescorer) -> dict[str, Any] | None:
     """Upper quantiles of a random sample of the scan's pairs, as observed and under the first permutations."""
     worker, job = rescorer.worker, rescorer.worker.job
-    if not job.exhaustive or 2 not in job.orders or job.permutations.count < QQ_PERMUTATIONS:
+    if not job.exhaustive or job.stand_ins or 2 not in job.orders or job.permutations.count < QQ_PERMUTATIONS:
         return None
     if job.n_combinations(2) < FEWEST_PAIRS:
         return None
