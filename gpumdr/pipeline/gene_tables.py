@@ -35,7 +35,7 @@ def has_gene_pairs(options: ScanOptions) -> bool:
         "a --search": options.search != "exhaustive",
         "--permutations 0": options.permutations == 0,
         "--pairs": options.pairs,
-        "--collapse": getattr(options, "collapse", None),
+        "--collapse": options.collapse,
         "--correction explicit": options.correction == "explicit",
     }
     obstacle = next(filter(obstacles.get, obstacles), None)

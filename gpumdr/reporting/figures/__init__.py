@@ -29,6 +29,8 @@ def why_not(result: ResultTables, figure: str, order: int) -> str | None:
         return "Single SNPs have no partners"
     if figure == "qq" and (order != 2 or not result.summary.get("pair_quantiles")):
         return "It needs an exhaustive scan of at least 100 pairs with permutations, by this version of gpumdr"
+    if figure == "qq" and result.summary["options"].get("test", "training") != "training":
+        return "With --test, the models' statistics are not those of the scan"
     if figure == "manhattan" and not result.summary.get("single_snps"):
         return "The result holds no tests of single SNPs. Run the scan again with this version of gpumdr"
     return None
