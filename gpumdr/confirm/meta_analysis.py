@@ -150,7 +150,8 @@ def _table(
     nearby = (placed & ((one["pos"] - other["pos"]).abs() <= NEARBY)).to_numpy(bool)
     verdicts = by_cohort("verdict", object)
     linked = nearby | (by_cohort("r2") > CORRELATED).any(axis=1)
-    reasons = [~complete, p_adjusted > alpha, (verdicts == "unconfirmed").any(axis=1), linked]
+    doubted = (verdicts == "unconfirmed") | (usable & [cohort.ignores_relatives for cohort in cohorts])
+    reasons = [~complete, p_adjusted > alpha, doubted.any(axis=1), linked]
     names = np.array([cohort.name for cohort in cohorts], object)
     facts = ["chr", "pos", "allele", "other_allele", *["gene"] * bool(reference["gene"].notna().any())]
     table = pd.DataFrame(
@@ -188,6 +189,7 @@ def _record(cohort: Cohort, prefix: str | None, orientation: pd.DataFrame, n_pai
         "samples": cohort.summary["samples"],
         "pairs": len(cohort.pairs),
         "cut": cohort.is_cut,
+        "ignores_relatives": cohort.ignores_relatives,
         "lacks": n_pairs - len(cohort.pairs),
         "alignment": {status: its.index.tolist() for status, its in changed.groupby("status")},
         "fingerprints": cohort.summary["fingerprints"],

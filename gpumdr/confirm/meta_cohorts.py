@@ -65,6 +65,13 @@ class Cohort:
         return math.comb(self.summary["snps"] + unlisted + len(self.summary["factors"]), 2)
 
     @property
+    def ignores_relatives(self) -> bool:
+        """Its own p-values came from permuting within families, which does nothing for its standard errors."""
+        summary, options = self.summary, self.summary["options"]
+        by_design = any(map(options.get, ("strata", "trios", "sib_pairs")))
+        return summary["grouping"] != "none" and not by_design and summary["null_model"]["kind"] != "polygenic"
+
+    @property
     def measure(self) -> str:
         return self.summary["beta_measure"]
 

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import log_ndtr
 
 from gpumdr import streams
 from gpumdr.analyses.correction import Rescorer
 from gpumdr.arrays import Floats
-from gpumdr.tables.tails import chi2_minus_log10_p
 
 COLUMNS = 300
 ROW_HEIGHT = 0.25
 """In -log10 p. A mark of the Manhattan plot is about one column wide and one row high."""
 MOST_ROWS = 40
+MOST_CHROMOSOMES = 100
+"""The SNPs of an assembly's smaller pieces are drawn with the unplaced ones."""
 
 QQ_PERMUTATIONS = 9
 """Their range then holds a tenth one four times in five."""
@@ -26,17 +28,26 @@ FEWEST_PAIRS = 100
 
 def single_snp_points(snps: pd.DataFrame, chi_squares: Floats) -> list[dict[str, Any]]:
     """For each chromosome, the strongest SNP of each spot of the plot. `x` is the position, or else the index."""
-    heights, positions = chi2_minus_log10_p(chi_squares, 1), snps["pos"].to_numpy(np.int64)
+    heights, positions = (
+        np.abs(np.log(2) + log_ndtr(-np.sqrt(chi_squares))) / np.log(10),
+        snps["pos"].to_numpy(np.int64),
+    )
     row_height = max(ROW_HEIGHT, heights.max(initial=0) / MOST_ROWS)
-    placed = (positions > 0) & (snps["chr"].to_numpy(object) != "0")
-    codes, names = pd.factorize(snps["chr"].where(placed, "0"))
-    x = np.where(placed, positions, np.cumsum(~placed))
+    codes, found = pd.factorize(snps["chr"])
+    names = [*found, "0"]
+    largest = np.argsort(-np.bincount(codes), kind="stable")[:MOST_CHROMOSOMES]
+    placed = (positions > 0) & np.isin(codes, [code for code in largest if names[code] != "0"])
+    codes, x = np.where(placed, codes, len(found)), np.where(placed, positions, np.cumsum(~placed))
     # Columns hold equal numbers of SNPs, so that a few SNPs are all kept however they cluster.
     column = np.empty(len(x), np.int64)
-    column[np.lexsort((x, codes))] = np.arange(len(x)) * COLUMNS // max(len(x), 1)
-    spots = (codes * COLUMNS + column) * (MOST_ROWS + 1) + (heights // row_height).astype(np.int64)
-    strongest_first = np.argsort(-heights, kind="stable")
-    kept = strongest_first[np.unique(spots[strongest_first], return_index=True)[1]]
+    column[np.argsort((codes.astype(np.int64) << 36) + x, kind="stable")] = (
+        np.arange(len(x)) * COLUMNS // max(len(x), 1)
+    )
+    spots, distinct = pd.factorize((codes * COLUMNS + column) * (MOST_ROWS + 1) + (heights / row_height).astype(int))
+    tops = np.zeros(len(distinct))
+    np.maximum.at(tops, spots, heights)
+    kept = np.flatnonzero(heights == tops[spots])
+    kept = kept[np.unique(spots[kept], return_index=True)[1]]
     if len(x) <= 5 * COLUMNS:
         kept = np.arange(len(x))
     points = pd.DataFrame({"code": codes[kept], "x": x[kept], "y": heights[kept].round(2), "row": kept})

@@ -20,9 +20,9 @@ def answer(summary: dict[str, Any]) -> str:
         return "No pair can be combined yet."
     passed = [f"{counts[name]:,} {name}" for name in ("significant", "linked", "unconfirmed") if counts[name]]
     return (
-        f"Combined {counted(n_combined, 'pair')} over {len(summary['cohorts'])} cohorts: "
-        f"{', '.join(passed) or 'none passes'} at a family-wise level of {100 * summary['alpha']:g}%, "
-        f"corrected for {counted(summary['tests'], 'pair')}."
+        f"Combined {counted(n_combined, 'pair')} over {len(summary['cohorts'])} cohorts. At a family-wise level of "
+        f"{100 * summary['alpha']:g}%, corrected for {counted(summary['tests'], 'pair')}: "
+        f"{', '.join(passed) or 'none passes'}."
     )
 
 
@@ -41,6 +41,11 @@ def cautions(summary: dict[str, Any]) -> list[str]:
             said.append(
                 f"{name} {lacks}, which it did not test. If it has their SNPs, scan it again with "
                 f"`--pairs {listed}`, and give that result in its place."
+            )
+        if cohort["ignores_relatives"]:
+            said.append(
+                f"The standard errors of {name} take its relatives as unrelated, so no pair that it counts for is "
+                "confirmed. Scan that cohort again with `--null-model polygenic`."
             )
         for status, words in _LEFT_OUT.items():
             if ids := cohort["alignment"].get(status):

@@ -114,7 +114,7 @@ def test_a_replication_gets_a_forest_plot(tmp_path):
     page = Page(gpumdr.report(tmp_path / "again"))
     assert "2 of 4 models replicate" in page.text
     best = replication.models.iloc[0]
-    assert f"{best['effect']:.3g} ({best['effect_low']:.3g} to {best['effect_high']:.3g})" in page.figure_texts
+    assert f"{best['effect']:.1f} ({best['effect_low']:.1f} to {best['effect_high']:.1f})" in page.figure_texts
     assert f"{best['snp1']} × {best['snp2']}" in page.figure_texts
 
 

@@ -12,7 +12,7 @@ from gpumdr.reporting.figures.style import shortened
 
 MOST_NAMED = 50
 """An assembly with more pieces shows its longest, and the rest side by side as "other"."""
-NAME_INCHES = 0.125
+NAME_INCHES = 0.15
 
 
 class Genome:

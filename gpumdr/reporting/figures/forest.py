@@ -31,7 +31,11 @@ def _rows(names: list[str], beside: list[str], label: str, null: float) -> tuple
 
 
 def _interval(value: float, low: float, high: float) -> str:
-    return f"{value:.3g} ({low:.3g} to {high:.3g})".replace("-", "−") if np.isfinite(value) else "not estimated"
+    """To two significant digits of the distance to the nearer limit."""
+    if not (np.isfinite([value, low, high]).all() and high > value > low):
+        return "not estimated"
+    form = f".{int(np.clip(1 - np.floor(np.log10(min(high - value, value - low))), 0, 12))}f" if high < 1e9 else ".3g"
+    return f"{value:{form}} ({low:{form}} to {high:{form}})".replace("-", "−")
 
 
 def draw_effects(models: pd.DataFrame, effects: np.ndarray, label: str, ratios: bool) -> Plot:

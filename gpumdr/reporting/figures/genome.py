@@ -36,6 +36,8 @@ def draw_map(result: ResultTables, order: int) -> Plot:
     statistics = shown["statistic"].to_numpy(float)
     sizes = _areas(statistics, statistics)
     scatter_by_verdict(axes, ends.min(axis=1), ends.max(axis=1), shown["verdict"], sizes)
+    for marks in axes.collections:
+        marks.set_clip_on(False)  # a SNP at the very end of the genome keeps its whole mark
     # Both keys lie in the triangle below the diagonal, where no pair can.
     verdicts = axes.legend(loc="lower right", bbox_to_anchor=(0.98, 0.06), handletextpad=0.3)
     for handle in verdicts.legend_handles:

@@ -24,7 +24,7 @@ def draw_manhattan(result: ResultTables, order: int) -> Plot:
         if "0" in x:
             # SNPs without a position are numbered, and get the room of an average chromosome.
             x["0"] *= np.mean([np.ptp(its) for name, its in x.items() if name != "0"]) / x["0"].max()
-        names = {name: "none" if name == "0" else name for name in sorted(x, key=lambda name: name == "0")}
+        names = {name: "unplaced" if name == "0" else name for name in sorted(x, key=lambda name: name == "0")}
         genome = Genome({shown: (x[name].min(), x[name].max()) for name, shown in names.items()}, 8.3)
         x = {name: genome.at([shown], x[name]) for name, shown in names.items()}
         genome.label(axes.xaxis)
