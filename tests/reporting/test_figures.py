@@ -1,3 +1,4 @@
+import re
 import warnings
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -126,9 +127,11 @@ def test_any_script_and_control_characters_stay_text(tmp_path):
     study.snps.loc[:1, "id"] = ["基因\x07\x1b[31m", "जीन\u202e𐀀"]
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        page = gpumdr.report(result_of(study, 25, chosen=[(0, 1)]), tmp_path / "page", figures="svg,pdf")
+        result = result_of(study, 25, chosen=[(0, 1)])
+        page = gpumdr.report(result, tmp_path / "page", models=1)
+        result.plot("network").savefig(tmp_path / "network.pdf")
     shown = [r"基因\x07\x1b[31m", r"जीन\u202e𐀀"]
     assert " × ".join(shown) in Page(page).text
     assert not {"\x07", "\x1b", "\u202e"} & set(page.read_text(encoding="utf-8"))
-    for name in ("cells-rank1", "interaction-rank1", "network", "map"):
-        assert set(shown) <= set(ElementTree.parse(tmp_path / "page.figures" / f"{name}.svg").getroot().itertext())
+    figures = re.findall("<svg.*?</svg>", page.read_text(encoding="utf-8"), re.DOTALL)
+    assert sum(set(shown) <= set(ElementTree.fromstring(svg).itertext()) for svg in figures) == 4

@@ -125,7 +125,7 @@ def test_a_replication_gets_a_forest_plot(tmp_path):
         ("binary", {}, ["ranked, but not tested"]),
         ("binary", {"threshold": 25, "chosen": []}, ["No pair is significant"]),
         ("binary", {"threshold": 0.6, "method": "mdr"}, ["rewards main effects", "final model", "10 folds"]),
-        ("binary", {"threshold": 25, "order": "1-3"}, ["are unconfirmed", "Top models: triples"]),
+        ("binary", {"threshold": 25, "order": "2-3"}, ["are unconfirmed", "Top models: triples"]),
         ("continuous", {"threshold": 25}, ["Difference in means", "HC3"]),
         ("survival", {"threshold": 25}, ["Hazard ratio", "martingale residuals"]),
     ],
