@@ -15,6 +15,7 @@ import sys
 import time
 import zlib
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -29,8 +30,14 @@ def outcome(scenario: Scenario, arm: str, seed: int, study: int, settings: dict)
     rng = np.random.default_rng([seed, zlib.crc32(scenario.name.encode()), arm == "null", study])
     drawn = scenario.draw(rng, arm != "null")
     drawn = drawn.ideal if arm == "ideal" else drawn
-    options = {"permutations": 99, "seed": int(rng.integers(2**31)), "threads": 1} | settings | drawn.options
-    models = gpumdr.scan(drawn.study, **options).models
+    options = {"permutations": 99, "top": 50, "seed": int(rng.integers(2**31)), "threads": 1} | settings | drawn.options
+    # These only feed figures and meta-analyses, and would take half of a small scan's time.
+    with (
+        mock.patch("gpumdr.pipeline.summary.single_snp_points"),
+        mock.patch("gpumdr.pipeline.finish.pair_quantiles"),
+        mock.patch("gpumdr.pipeline.assemble.dose_terms", return_value={}),
+    ):
+        models = gpumdr.scan(drawn.study, **options).models
     for place, row in enumerate(sorted(drawn.pair), 1) if arm != "null" else ():
         models = models[models[f"snp{place}"] == drawn.study.snps["id"][row]]
     significant = models["verdict"] == "significant"

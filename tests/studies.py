@@ -45,7 +45,7 @@ def make_study(doses, outcome, kind="binary", groups=None, **fields):
 
 
 def plan_of(study, **given):
-    return Plan.of(study, ScanOptions.parse(**given))
+    return Plan.of(study, ScanOptions.parse(**{"null_model": "glm", **given}))
 
 
 def null_of(study, **given):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from gpumdr.confirm.cell_counts import cell_levels
 from gpumdr.confirm.lower_orders import terms_up_to
 from gpumdr.confirm.signals import Signal, Signals, indicators
 from gpumdr.jit import compiled
-from gpumdr.nulls.baselines import LARGE, Baseline, Contrast, baseline_of, predictor_of
+from gpumdr.nulls.baselines import LARGE, Baseline, baseline_of, predictor_of
 from gpumdr.nulls.model import NullModel
 from gpumdr.nulls.regression import TraitRegression
 from gpumdr.study.collinearity import orthonormalise
@@ -168,14 +169,14 @@ class Designs:
             terms, effect = np.ascontiguousarray(terms.T, np.uint8), baseline - effect
         return _Block(terms, terms.var(axis=0), effect)
 
-    def fit(self, design: Design, own: Floats | None = None) -> Baseline:
-        """`own` takes the place of the combination's smaller terms."""
-        own = design.by_sample(terms_up_to(design.order, design.degree)) if own is None else own
+    def fit(self, design: Design) -> Baseline:
+        own = design.by_sample(terms_up_to(design.order, design.degree))
         own = np.vstack([own, design.modified]) if len(design.modified) else own
         if len(self.regression.values) >= LARGE:
             return self._fit_large(design, own)
         if design.regression is self._everyone[1]:
-            return self._shared(design.chromosomes).adding(own)
+            shared = self._shared(design.chromosomes)
+            return shared.adding(own) if len(own) else shared
         return baseline_of(design.regression, np.vstack([self._terms(design.chromosomes)[:, design.samples], own]))
 
     def _fit_large(self, design: Design, own: Floats) -> Baseline:
@@ -194,13 +195,33 @@ class Designs:
         varies = np.ptp(predictor) > 1e-9 * np.abs(predictor).max()
         return baseline_of(design.regression, np.vstack([*rows[1 - varies :], own]), predictor)
 
-    def dose_product(self, doses: Floats) -> Contrast:
-        """The last term of `trait ~ covariates + a + b + a b`, for [2, sample] doses that are NaN where missing."""
+    def dose_products(self, doses: Floats) -> Floats:
+        """[pair, (estimate, error)] of the last term of `trait ~ covariates + a + b + a b`.
+
+        `doses` is [pair, 2, sample], and NaN where missing.
+        """
+        polygenes = self.regression.polygenes
+        if not (polygenes and polygenes.whiten and self.regression.linear):
+            return np.array([self._dose_product(pair) for pair in doses]).reshape(-1, 2)
+        # One product whitens all pairs, so the samples without a call stay in, with a mean of their own.
+        missing = np.isnan(doses).any(axis=1, keepdims=True)
+        called = np.where(missing, 0, doses)
+        terms = np.concatenate([missing] * bool(missing.any()) + [called, called.prod(axis=1, keepdims=True)], axis=1)
+        shared = self._shared(())
+        baseline = shared.least_squares(shared.residuals)
+        whitened = polygenes.whiten(terms.reshape(-1, terms.shape[2])).reshape(terms.shape)
+        return np.array([baseline.last_of(pair) for pair in whitened]).reshape(-1, 2)
+
+    def dose_product(self, doses: Floats) -> SimpleNamespace:
+        estimate, error = self.dose_products(doses[None])[0]
+        return SimpleNamespace(estimate=estimate, model_error=error)
+
+    def _dose_product(self, doses: Floats) -> tuple[float, float]:
         design = self.design(np.where(np.isnan(doses), MISSING, np.clip(np.rint(doses), 0, 2)).astype(np.uint8), 0)
         if not len(design.cell):
-            return Contrast()
-        doses = doses[:, design.samples]
-        return self.fit(design, doses).contrast(doses[0] * doses[1])
+            return np.nan, np.nan
+        first, second = doses[:, design.samples]
+        return self.fit(design).last_of(np.array([first, second, first * second]))
 
 
 def product_of_doses(flipped: NDArray[np.bool_]) -> Floats:

@@ -73,12 +73,13 @@ class Judge:
                 recheck[model], cells[model], effects[model], notes[model], scale_dependent[model] = examined
             confirmed, cautions = passed & ~(recheck < threshold), []
             findings = np.full(n_models, np.nan)
+            for model, note in self._inflation_doubts(found, confirmed & rechecked, recheck, threshold).items():
+                confirmed[model], notes[model], scale_dependent[model] = False, note, None
             if claim.interaction and confirmed.any():
-                doubts = self._inflation_doubts(found, confirmed, recheck, threshold)
-                models = np.setdiff1d(np.flatnonzero(confirmed), list(doubts))[:DETAILED_HITS]
+                models = np.flatnonzero(confirmed)[:DETAILED_HITS]
                 sources = models[find_sources(self.rechecker, [hits[k] for k in models], recheck[models], threshold)]
                 artefacts = self._artefacts(found, models, sources, recheck)
-                for model, note in (doubts | artefacts).items():
+                for model, note in artefacts.items():
                     confirmed[model], notes[model], scale_dependent[model] = False, note, None
                 models, sources = models[confirmed[models]], sources[confirmed[models]]
                 findings[models] = 1 + np.unique(sources, return_inverse=True)[1]
@@ -142,7 +143,7 @@ class Judge:
     ) -> dict[int, str]:
         """Notes for the hits that structure could explain, where the null model could not remove it."""
         study, residuals = self.rechecker.study, self.rechecker.null.unexplained_structure
-        if residuals is None or not self.shuffled_freely:
+        if residuals is None or not self.shuffled_freely or not confirmed.any():
             return {}
         # In a small panel, one true interaction and its shadows can be all of the inflation.
         cell = cells_of(study.genotypes.levels(found.combinations[np.argmax(confirmed)]))

@@ -37,7 +37,6 @@ class Contrast(NamedTuple):
     """A difference, a log odds ratio or a log hazard ratio."""
     error: float = np.nan
     """HC3 in a linear model."""
-    model_error: float = np.nan
 
     def effect(self, linear: bool) -> tuple[float, float, float]:
         """The estimate and its 95% interval, as a difference or a ratio."""
@@ -74,6 +73,10 @@ class Baseline(ABC):
     @abstractmethod
     def gain(self, terms: Floats) -> float:
         """The chi-square of several terms at once."""
+
+    @abstractmethod
+    def last_of(self, terms: Floats) -> tuple[float, float]:
+        """The last term's coefficient and model-based error, when all are added at once. NaN if it adds nothing."""
 
     def _in_order(self, rows: Floats) -> Floats:
         """From the likelihood's order of samples to the regression's."""
@@ -154,9 +157,8 @@ class _Linear(Baseline):
         unit, scale = rows[0], weights[0, 0]
         estimate, error = self._hc3(self.left, unit)
         tested, tested_error = (estimate, error) if self._tested is self.left else self._hc3(self._tested, unit)
-        variance = max(self.left @ self.left - estimate**2, 0) / max(len(unit) - len(self.basis) - 1, 1)
         wald = float(np.nan_to_num((tested / tested_error) ** 2))
-        return Contrast(wald, estimate * scale, error * scale, np.sqrt(variance) * scale)
+        return Contrast(wald, estimate * scale, error * scale)
 
     def _hc3(self, residuals: Floats, unit: Floats) -> tuple[float, float]:
         """A new basis row's coefficient and HC3 error.
@@ -171,6 +173,14 @@ class _Linear(Baseline):
         errors = unit * (residuals - estimate * unit) / free
         least = NOISE * (residuals @ residuals) / len(unit)  # a perfect fit must still give a number
         return estimate, np.sqrt(max(errors @ errors, least))
+
+    def last_of(self, terms: Floats) -> tuple[float, float]:
+        rows, weights = self._new(terms)
+        if self._exhausted or not weights[-1].any():
+            return np.nan, np.nan
+        estimates, freedom = rows @ self.left, len(self.left) - len(self.basis) - len(rows)
+        variance = max(self.left @ self.left - estimates @ estimates, 0) / max(freedom, 1)
+        return estimates[-1] * weights[-1, -1], np.sqrt(variance) * weights[-1, -1]
 
     def gain(self, terms: Floats) -> float:
         if self._exhausted:
@@ -208,13 +218,12 @@ class _Likelihood(Baseline):
     def predictor(self) -> Floats:
         return self._in_order(self.weights @ self.basis)
 
-    def _with(self, terms: Floats) -> tuple[_Likelihood, Floats, Floats]:
+    def _with(self, terms: Floats, afresh: bool = False) -> tuple[_Likelihood, Floats, Floats]:
         rows, weights = _beyond(self.basis, terms[:, self.regression.order])
         if not len(rows):
             return self, np.empty((0, 0)), weights
         basis = np.vstack([self.basis, rows])
-        # Where a fresh start costs little, it keeps the last digits free of the order in which terms were added.
-        if basis.shape[1] < LARGE:
+        if afresh:
             return *self.fitted(self.regression, basis, basis @ _flat(self.regression), None), weights
         return *self.fitted(self.regression, basis, np.append(self.weights, np.zeros(len(rows))), self.best), weights
 
@@ -229,13 +238,20 @@ class _Likelihood(Baseline):
         return baseline_of(linear, self._in_order(self.basis[1:]))
 
     def contrast(self, term: Floats) -> Contrast:
-        wider, covariance, weights = self._with(term[None])
+        # Where a fresh start costs little, it keeps the last digits free of the order in which terms were added.
+        wider, covariance, weights = self._with(term[None], afresh=len(term) < LARGE)
         if wider is self:
             return Contrast()
         test = 2 * (wider.best.value - self.best.value)
         test = min(test, self._mixed.contrast(term).chi_square) if self._mixed else test
         estimate, error = wider.weights[-1] * weights[0, 0], np.sqrt(abs(covariance[-1, -1])) * weights[0, 0]
-        return Contrast(test) if error > SEPARATED else Contrast(test, estimate, error, error)
+        return Contrast(test) if error > SEPARATED else Contrast(test, estimate, error)
+
+    def last_of(self, terms: Floats) -> tuple[float, float]:
+        wider, covariance, weights = self._with(terms)
+        if not weights[-1].any():
+            return np.nan, np.nan
+        return wider.weights[-1] * weights[-1, -1], np.sqrt(abs(covariance[-1, -1])) * weights[-1, -1]
 
     def gain(self, terms: Floats) -> float:
         test = 2 * (self.adding(terms).best.value - self.best.value)

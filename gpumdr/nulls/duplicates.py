@@ -21,7 +21,7 @@ from gpumdr.words import counted
 
 Rows = NDArray[np.intp]
 
-MOST_DIFFERING = 0.03
+MOST_DIFFERING = 0.04
 """The share of calls in which two typings of one sample may differ."""
 DRAWS = 24
 """Samples are sorted by so many random sets of SNPs. A copy with missing calls needs one set to be whole."""

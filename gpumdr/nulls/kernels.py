@@ -133,4 +133,9 @@ class Spectrum(Kernel):
 
     def whitener(self, heritability: float) -> Whitener:
         vectors, absorbed = self.vectors, 1 - np.sqrt(self._kept_shares(heritability))
+        if isinstance(vectors, np.ndarray) and 2 * vectors.shape[1] > len(vectors):
+            # A few rows cost what reading the matrix costs, so one matrix is better than two.
+            factor = vectors * np.sqrt(absorbed)
+            matrix = factor @ factor.T
+            return lambda rows: rows - rows @ matrix
         return lambda rows: rows - ((rows @ vectors) * absorbed) @ vectors.T

@@ -42,7 +42,7 @@ class CovariateKinds(Options):
 
 @dataclass(frozen=True, eq=False)
 class NullOptions(CovariateKinds, StrataOption, SeedOption):
-    null_model: str = option(NULL_MODEL, parse.registered(NULL_MODELS), "What is removed from the trait.", "glm")
+    null_model: str = option(NULL_MODEL, parse.registered(NULL_MODELS), "What is removed from the trait.", "auto")
     kinship: Path | str | None = option(NULL_MODEL, _KINSHIP, "Relationships. Default: the likelier of the last two.")
     pcs: int = option(NULL_MODEL, parse.integer(0, MAX_COMPONENTS), "Principal components to add as covariates.", 0)
     condition: Path | tuple[str, ...] | None = option(NULL_MODEL, parse.file_or_ids, "SNPs to use as covariates.")

@@ -10,8 +10,6 @@ import pytest
 
 import gpumdr
 
-CALIBRATE = Path(__file__).parents[2] / "benchmarks" / "calibrate.py"
-
 
 def significant(result):
     hits = result.models[result.models["verdict"] == "significant"]
@@ -26,6 +24,7 @@ def test_an_additive_trait_in_the_mice_has_no_hit(public_data):
         extract=mouse / "pruned_snps.txt",
         chr=4,
         permutations=99,
+        null_model="glm",
     )
     assert set(result.models["verdict"]) == {"unconfirmed", "not_significant"}
     assert result.models["note"][0].startswith("Explained by single-SNP signals")
@@ -67,7 +66,19 @@ def test_triples_that_hold_a_planted_pair_are_unconfirmed(public_data):
     assert np.all(models["note"][holds_the_pair].str.endswith("M0P0 x M0P1."))
 
 
-def test_every_calibration_scenario_runs():
-    table = subprocess.run([sys.executable, CALIBRATE, "--studies", "2"], capture_output=True, text=True)
-    assert table.returncode == 0, table.stderr
-    assert table.stdout.count("\n") == 2 + 15
+def test_black_coat_gives_agouti_x_brown_as_one_finding(public_data):
+    mouse = public_data / "mouse"
+    options = {"pheno": mouse / "coat_pheno.tsv", "pheno_name": "black", "scale": "risk", "permutations": 39}
+    snps = pd.read_csv(mouse / "mouse_hs1940.bim", sep="\t", names=["chr", "id", "cm", "pos", "a", "b"])
+    regions = snps.query("chr == 2 and 150e6 < pos < 160e6 or chr == 4 and 75e6 < pos < 85e6")["id"].tolist()
+    models = gpumdr.scan(mouse / "mouse_hs1940", extract=regions, kinship="pedigree", top=60, **options).models
+    across = models[(models["chr1"] != models["chr2"]) & (models["verdict"] == "significant")]
+    assert across["rank"].iloc[0] == 1 and len(across) > 20 and set(across["finding"]) == {1}
+
+
+def test_the_calibration_runs_in_parts(tmp_path):
+    command = [sys.executable, "-m", "benchmarks.calibrate", "--out", tmp_path, "--studies", "4", "--only", "strains"]
+    for part in ("1/2", "2/2"):
+        run = subprocess.run([*command, "--part", part], capture_output=True, text=True, cwd=Path(__file__).parents[2])
+        assert run.returncode == 0, run.stderr
+    assert "three animals each | 4 |" in run.stdout and (tmp_path / "calibration.png").exists()

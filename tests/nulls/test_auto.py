@@ -1,0 +1,186 @@
+"""`auto` on studies with one fault each. Every test also shows that `glm` gets the study wrong."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import gpumdr
+from gpumdr.nulls import kinship
+from gpumdr.nulls.choices import Choices
+from gpumdr.study.genotypes import MISSING
+from tests.nulls.studies import hits, parity, reasons, scan, siblings, strangers, study_of, two_populations
+from tests.study.files import write_bed
+
+PAIR = [("S0", "S1")]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+def inflation(result):
+    return result.summary["null_model"]["pair_inflation"]
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_clean_study_comes_out_as_from_glm(rng, binary):
+    doses = strangers(rng)
+    values = rng.normal(0.8 * parity(doses))
+    study = study_of(doses, values > 0) if binary else study_of(doses, values, age=rng.integers(20, 60, len(values)))
+    auto, glm = scan(study), scan(study, null_model="glm")
+    pd.testing.assert_frame_equal(auto.models, glm.models, check_exact=True)
+    assert hits(auto) == PAIR and not reasons(auto) and inflation(auto) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("largest_exact", [4096, 10])
+def test_relatives_without_a_pedigree_get_a_polygenic_effect(rng, monkeypatch, largest_exact):
+    monkeypatch.setattr(kinship, "LARGEST_EXACT", largest_exact)
+    monkeypatch.setattr(kinship, "_MOST_DOUBLES", largest_exact**2)
+    doses, family, genetic = siblings(rng, 200, 10, 60)
+    study = study_of(doses, rng.normal(genetic + rng.normal(size=10)[family] + 0.8 * parity(doses), 0.7))
+    assert set(hits(scan(study, null_model="glm", shuffle="group"))) - set(PAIR)
+    result = scan(study, shuffle="group")
+    assert hits(result) == PAIR and result.summary["null_model"]["kind"] == "polygenic" and inflation(result) > 1.5
+
+
+def test_a_pedigree_frees_the_shuffles(rng):
+    doses, family, genetic = siblings(rng, 10, 100, 4)
+    study = study_of(doses, rng.normal(genetic + rng.normal(size=100)[family]))
+    study.samples[["fid", "father", "mother"]] = np.column_stack([family.astype(str), [["a", "b"]] * len(family)])
+    assert scan(study, null_model="glm").summary["grouping"] == "sibships"
+    summary = scan(study).summary
+    assert (summary["grouping"], summary["null_model"]["kinship"]) == ("none", "the pedigree")
+
+
+def test_a_method_that_cannot_scan_residuals_is_rechecked(rng):
+    doses, family, _ = siblings(rng, 600, 12, 50)
+    study = study_of(doses, rng.normal(rng.normal(size=12)[family]) > 0)
+    study = replace(study, required=np.arange(600) < 40)
+    assert hits(scan(study, method="chi2", null_model="glm"))
+    result = scan(study, method="chi2")
+    assert not hits(result) and result.models["note"].str.contains("relatedness").any()
+
+
+def test_structure_that_too_few_snps_cannot_remove_is_unconfirmed(rng):
+    population = np.arange(3000) % 5 == 0
+    doses = rng.binomial(2, rng.uniform(0.2, 0.8, (24, 2))[:, population * 1]).astype(np.uint8)
+    study = study_of(doses, rng.normal(2.0 * population))
+    assert hits(scan(study, null_model="glm"))
+    result = scan(study)
+    assert not hits(result) and "inflated" in result.summary["cautions"][0]
+
+
+def test_duplicates_with_errors_count_once(rng):
+    samples = np.append(np.arange(300), [5, 5, *range(100, 140)])
+    doses, chance = strangers(rng, 100, 300)[:, samples], rng.random((100, len(samples)))
+    doses = np.where(chance < 0.01, MISSING, np.where(chance > 0.998, (doses + 1) % 3, doses)).astype(np.uint8)
+    values = rng.normal(size=len(samples))
+    result = scan(study_of(doses, values), permutations=0)
+    assert result.summary["dropped"]["samples"] == {"as duplicates": 42}
+    means = np.bincount(samples, values) / np.bincount(samples)
+    expected = scan(study_of(doses[:, :300], means), permutations=0, null_model="glm")
+    assert result.models["statistic"].tolist() == pytest.approx(expected.models["statistic"].tolist())
+
+
+def test_samples_that_share_a_few_haplotypes_are_no_duplicates(rng):
+    haplotypes = (rng.random((150, 6)) < 0.4).astype(np.uint8)
+    doses = haplotypes[:, rng.integers(6, size=500)] + haplotypes[:, rng.integers(6, size=500)]
+    assert scan(study_of(doses[doses.std(axis=1) > 0], rng.normal(size=500)), permutations=0).summary["samples"] == 500
+
+
+def test_inbred_strains_give_their_pair():
+    strains = Path(__file__).parent / "data" / "strains"
+    assert not hits(scan(strains, null_model="glm"))
+    assert hits(scan(strains)) == [("m1", "m2")]
+
+
+def test_numbered_batches_become_a_category(rng):
+    doses, batch = strangers(rng, 6), rng.integers(1, 5, 800)
+    doses[:2] = rng.binomial(2, np.array([0, 0.2, 0.8, 0.2, 0.2])[batch], (2, 800))
+    pheno = pd.DataFrame({"y": rng.normal(3.0 * (batch == 2)), "batch": batch, "word": [f"b{k}" for k in batch]})
+    run = {"pheno": pheno, "pheno_name": "y"}
+    expected = scan(doses.T, covar_name="word", **run).models
+    for options in ({"covar_name": "batch"}, {"covar_cat": "batch", "null_model": "glm"}):
+        pd.testing.assert_frame_equal(scan(doses.T, **run, **options).models, expected)
+    assert scan(doses.T, covar_linear="batch", **run).summary["covariates"] == ["batch"]
+    with pytest.raises(gpumdr.InputError, match="is not a finite number"):
+        scan(doses.T, covar_linear="word", **run)
+
+
+@pytest.mark.parametrize("wild", [-99, 1e9])
+def test_one_wild_value_hides_nothing(rng, wild):
+    doses, age = strangers(rng), rng.normal(size=800)
+    study = study_of(doses, np.append(wild, rng.normal(0.7 * parity(doses) + age)[1:]), age=age)
+    assert not hits(scan(study, transform="none"))
+    result = scan(study)
+    assert hits(result) == PAIR and "1 outlier" in reasons(result)
+    assert result.models["effect"].abs()[0] == pytest.approx(0.7, abs=0.25)
+
+
+def test_long_tails_are_ranked_unless_most_values_are_tied(rng):
+    doses = strangers(rng)
+    values = np.exp(2 * rng.normal(0.6 * parity(doses)))
+    assert not hits(scan(study_of(doses, values), null_model="glm"))
+    assert hits(scan(study_of(doses, values))) == PAIR
+    zeros = scan(study_of(doses, values * (rng.random(800) < 0.5)), permutations=0)
+    assert zeros.summary["null_model"]["transform"] == "winsorised"
+
+
+def test_strong_snps_become_covariates_as_if_named(rng):
+    doses = strangers(rng)
+    study = study_of(doses, rng.normal(2.0 * doses[[10, 20, 30]].sum(axis=0) + 0.6 * parity(doses)))
+    assert not hits(scan(study, null_model="glm"))
+    result, named = scan(study), scan(study, null_model="glm", condition="S10,S20,S30")
+    assert hits(result) == PAIR
+    assert result.models["statistic"].tolist() == pytest.approx(named.models["statistic"].tolist())
+    assert "S20" not in reasons(scan(study, adjust="none"))
+
+
+def test_a_snp_that_acts_in_one_ancestry_makes_no_pairs(rng):
+    doses, population = two_populations(rng)
+    study = study_of(doses, rng.normal(1.5 * population * (doses[50] - 1.0)))
+    flooded = scan(study, null_model="glm", pcs=1).models
+    assert set(flooded["verdict"]) == {"unconfirmed"} and "changing with a covariate" in flooded["note"][0]
+    for options in ({"pcs": 1}, {}):
+        assert set(scan(study, **options).models["verdict"]) == {"not_significant"}
+
+
+def test_a_weak_covariate_leaves_a_binary_scan_as_it_was(rng):
+    doses, age = strangers(rng), rng.normal(size=800)
+    status = rng.random(800) < expit(1.5 * parity(doses) + 0.3 * age - 1)
+    plain, adjusted = scan(study_of(doses, status)), scan(study_of(doses, status, age=age))
+    assert adjusted.models["p_adjusted"].equals(plain.models["p_adjusted"])
+    assert adjusted.models["recheck"][0] != plain.models["recheck"][0]
+    confounder = scan(study_of(doses, status, score=doses[5] + status + age))
+    assert confounder.summary["null_model"]["scanned"] == "residuals"
+
+
+def test_masking_shows_on_the_risk_scale_only(rng):
+    doses = strangers(rng, 6)
+    study = study_of(doses, (doses[0] > 0) & (doses[1] > 0), sex=np.arange(800) % 2)
+    logit, risk = scan(study), scan(study, scale="risk")
+    assert logit.models["statistic"].max() < 15 and "scale" in logit.summary["cautions"][0]
+    assert hits(risk) == PAIR and "risk scale" in risk.summary["null_hypothesis"]
+    assert risk.summary["effect_measure"] == "risk difference"
+
+
+def test_shards_share_one_fit_and_give_the_bytes_of_one_run(rng, tmp_path, monkeypatch):
+    doses, _, genetic = siblings(rng, 60, 10, 30)
+    bed = write_bed(tmp_path / "study", doses, rng.normal(2 * genetic + 2 * parity(doses)))
+    assert scan(bed, out=tmp_path / "whole", threads=2).summary["null_model"]["kind"] == "polygenic"
+    scan(bed, out=tmp_path / "parts", shard="1/2")
+    monkeypatch.delattr(Choices, "make")
+    scan(bed, out=tmp_path / "parts", shard="2/2")
+    gpumdr.merge(tmp_path / "parts", out=tmp_path / "parts")
+    assert (tmp_path / "parts.tsv").read_bytes() == (tmp_path / "whole.tsv").read_bytes()
+
+
+def test_gamma_refuses_few_cases(rng):
+    study = study_of(strangers(rng, 200, 100), np.arange(100) < 20)
+    with pytest.raises(gpumdr.InputError, match=r"one class has 20\.0%"):
+        scan(study, correction="gamma")
