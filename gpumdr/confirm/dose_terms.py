@@ -25,7 +25,7 @@ BETA_MEASURES = {
 }
 """By the null model's scale."""
 
-_DOSES_AT_ONCE = 2**23
+_DOSES_AT_ONCE, _PAIRS_AT_ONCE = 2**23, 32
 _SEPARATED = 100.0
 """A log odds or log hazard ratio with a standard error above this has no finite estimate."""
 
@@ -42,8 +42,9 @@ def dose_terms(study: Study, null: NullModel, designs: Designs, pairs: Combinati
             tables_suffice and np.array_equal(doses, as_dosages(study.genotypes.doses(rows)), equal_nan=True)
         ):
             return _from_tables(study, designs, chunk)
-        terms = threads.map(lambda pair: designs.dose_product(doses[pair]), places.reshape(chunk.shape))
-        return np.array([(term.estimate, term.model_error) for term in terms])
+        places = places.reshape(chunk.shape)
+        batches = (doses[places[start : start + _PAIRS_AT_ONCE]] for start in range(0, len(chunk), _PAIRS_AT_ONCE))
+        return np.vstack(list(threads.map(designs.dose_products, batches)))
 
     step = max(n_threads, _DOSES_AT_ONCE // (2 * study.genotypes.n_samples))
     with one_blas_thread(), ThreadPoolExecutor(n_threads) as threads:
