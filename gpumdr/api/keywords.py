@@ -162,10 +162,16 @@ class ScanKeywords(TypedDict, total=False):
     """Fixes permutations, folds and searches."""
     shuffle: Literal["auto", "group", "random"] | None
     """How permutations are drawn. Both are exact; group is far quicker."""
+    sib_pairs: bool | None
+    """Match affected children with their unaffected siblings."""
+    sibships: bool | None
+    """Scan the children alone, and permute within sibships."""
     simplify: str | float | None
     """Prune the final model of a three-way split."""
     strata: str | int | None
     """Permute within this column's groups, or 'none'. Default: relatives."""
+    subgroup_name: str | int | None
+    """Column of the children's subgroups, for MDR-Phenomics."""
     sweeps: int | None
     """Most sweeps of a Gibbs chain. Default: 200."""
     test: Literal["training", "testing", "consistency"] | None
@@ -183,7 +189,7 @@ class ScanKeywords(TypedDict, total=False):
     transform: Literal["auto", "none", "rank", "rank-normal"] | None
     """Applied after covariates are removed."""
     trios: bool | None
-    """Match affected children with pseudo-controls."""
+    """Match children with pseudo-controls of untransmitted alleles."""
     with_: StrPath | Iterable[str] | None
     """Only combinations that hold a listed SNP."""
 
@@ -257,6 +263,10 @@ class ReplicateKeywords(TypedDict, total=False):
     """Average a sample's several trait rows."""
     sample: StrPath | None
     """The .sample file of a BGEN input. Default: beside it."""
+    sib_pairs: bool | None
+    """Match affected children with their unaffected siblings."""
+    sibships: bool | None
+    """Scan the children alone, and permute within sibships."""
     strata: str | int | None
     """Compare samples within this column's groups, or 'none'. Default: relatives."""
     top: int | None
@@ -266,7 +276,7 @@ class ReplicateKeywords(TypedDict, total=False):
     transform: Literal["auto", "none", "rank", "rank-normal"] | None
     """Applied after covariates are removed."""
     trios: bool | None
-    """Match affected children with pseudo-controls."""
+    """Match children with pseudo-controls of untransmitted alleles."""
 
 
 class SimulateKeywords(TypedDict, total=False):

@@ -14,6 +14,7 @@ from gpumdr.options.common import (
     MemoryOption,
     StrataOption,
 )
+from gpumdr.options.families import FamilyOptions, SubgroupOption
 from gpumdr.options.genes import GeneOptions
 from gpumdr.options.null_model import CovariateKinds
 from gpumdr.options.parsing import Options, option
@@ -40,7 +41,7 @@ class FormatOptions(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class TraitOptions(FormatOptions, CovariateKinds):
+class TraitOptions(FamilyOptions, FormatOptions, CovariateKinds):
     pheno: Any = option(TRAIT, parse.path_or_data, "Trait file. Default: the input's own trait.")
     pheno_name: str | None = option(TRAIT, _column_names, "Column of the trait (for survival, the time).")
     event_name: str | None = option(TRAIT, parse.text, "Column of the event, for a survival trait.")
@@ -56,7 +57,6 @@ class TraitOptions(FormatOptions, CovariateKinds):
     covar: Any = option(TRAIT, parse.path_or_data, "Covariate file.")
     covar_name: tuple[str, ...] = option(TRAIT, parse.names, "Covariate columns. Default: all.", ())
     env_name: tuple[str, ...] = option(TRAIT, parse.names, "Factors or exposures to combine with SNPs.", ())
-    trios: bool = option(TRAIT, parse.flag, "Match affected children with pseudo-controls.", False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ class FilterOptions(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class ReadingOptions(TraitOptions, FilterOptions, StrataOption):
+class ReadingOptions(SubgroupOption, TraitOptions, FilterOptions, StrataOption):
     """They shape a study while it is read, so a ready-made study refuses them."""
 
 
@@ -102,6 +102,6 @@ class StudyOptions(ReadingOptions, GeneOptions, MemoryOption):
     @property
     def named_columns(self) -> list[str]:
         """Every name that may stand for a column of a table."""
-        single = [self.pheno_name, self.event_name, self.strata]
+        single = [self.pheno_name, self.event_name, self.strata, self.subgroup_name]
         lists = [*self.listed_traits, *self.covar_name, *self.covar_cat, *self.covar_linear, *self.env_name]
         return [name for name in (*single, *lists) if name]

@@ -10,7 +10,7 @@ from typing import Any
 
 from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
-from gpumdr.readers import arrays, bed, bgen, joined, pgen, table, vcf
+from gpumdr.readers import arrays, bed, bgen, joined, pgen, table, trio_tables, vcf
 from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.source import Source
 from gpumdr.readers.text import WORKBOOKS, require_file
@@ -91,5 +91,7 @@ def open_source(given: Any, options: StudyOptions, ledger: Ledger) -> Source:
             raise InputError(f"--{name.replace('_', '-')} is for {noun}, which this input is not. Drop it.")
     if not files:
         return arrays.read(given, options, ledger)
+    if options.trios and kinds == {"table"} and trio_tables.are_trio_tables(paths := [path for _, path in files]):
+        return trio_tables.read(paths, options, ledger)
     sources = [_read(kind, path, options, ledger) for kind, path in files]
     return joined.join(sources) if len(sources) > 1 else sources[0]

@@ -25,7 +25,7 @@ from gpumdr.readers.source import Doses, Indices, Source, Stream, as_slice, chun
 from gpumdr.readers.trait_files import index_ids, is_row_numbers
 
 _PEDIGREE_HEADER = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
-"""How `plink --recode A` starts a table."""
+"""How `plink --recode A` starts a table. The first five make a pedigree, whatever follows."""
 _LEADING = 8
 """Ids are looked for in this many columns."""
 _TRAIT_HEADERS = {"y", "class", "trait", "pheno", "phenotype", "status", "response", "outcome", "target"}
@@ -97,7 +97,7 @@ def _unnamed_ids(grid: Grid, free: list[int], options: StudyOptions) -> IdColumn
 def _find_samples(grid: Grid, named: set[int], options: StudyOptions) -> tuple[Samples, set[int], dict[str, Any]]:
     """The samples, the columns that describe them, and those among them that options may name."""
     header = grid.header
-    if grid.side and header[:6] == _PEDIGREE_HEADER:
+    if grid.side and header[:5] == _PEDIGREE_HEADER[:5]:
         if any(name.endswith("_HET") for name in header[6:8]):
             raise InputError(f"{grid.origin} has the dominance columns of `--recode AD`. Use `plink --recode A`.")
         samples, data = pedigree(grid.origin, {name: grid.side[k] for k, name in enumerate(header[:5])})
@@ -203,7 +203,7 @@ def to_source(grid: Grid, options: StudyOptions, ledger: Ledger) -> Source:
     snps = snp_frame(np.array(header, object)[positions], "0", 0, allele1[positions], allele0[positions])
 
     columns = {header[position]: grid.side[position] for position in sorted(named)} | data
-    layout = "pedigree" if data else "table"
+    layout = "pedigree" if data and header[:6] == _PEDIGREE_HEADER else "table"
     trait_name = None if trait is None else header[trait]
     sheet = Sheet(
         grid.origin, header if grid.side else [], columns, grid.lines, None, layout, trait_name, header=header

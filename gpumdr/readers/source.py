@@ -70,6 +70,8 @@ class Source:
     """[sample]: most of its calls have more than two copies."""
     n_autosomes: int | None = None
     """If the file declares it."""
+    parents: Callable[[Indices, Indices], tuple[Doses, Doses]] | None = None
+    """Given SNPs and samples, the doses of the samples' parents, where those have tables of their own."""
 
 
 def as_dosages(doses: Doses) -> Dosages:

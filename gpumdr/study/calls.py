@@ -37,16 +37,18 @@ class Calls:
         return ~np.any([np.zeros(len(self.source.snps), bool), *self.source.unreadable.values()], axis=0)
 
     def stream(self, snps: Indices) -> Iterator[tuple[Indices, Doses]]:
-        families = self.cohort.trios
-        for chunk, doses in self.source.stream(snps, families.members if families else self.cohort.rows):
-            for on, members in () if families else self._haploid:
+        if self.cohort.pairs:
+            yield from self.cohort.pairs.stream(self.source, snps)
+            return
+        for chunk, doses in self.source.stream(snps, self.cohort.rows):
+            for on, members in self._haploid:
                 if on[chunk].any():
                     doses[on[chunk, None] & members & (doses == 1)] = MISSING
-            yield chunk, families.pairs(doses) if families else doses
+            yield chunk, doses
 
     def dosages(self, snps: Indices) -> Dosages:
         """Pseudo-controls are built from calls, so they have no other dosages."""
-        if self.source.dosages and not self.cohort.trios:
+        if self.source.dosages and not self.cohort.pairs:
             return np.concatenate([values for _, values in self.source.dosages(snps, self.cohort.rows)])
         return as_dosages(np.concatenate([doses for _, doses in self.stream(snps)]))
 

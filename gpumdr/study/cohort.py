@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from gpumdr.options.study import StudyOptions
 from gpumdr.readers.ledger import Ledger, Mask
 from gpumdr.readers.source import Indices, Source
 from gpumdr.study import covariates, traits
+from gpumdr.study.families import Pairs, sibships
 from gpumdr.study.model import Strata, Trait
-from gpumdr.study.trios import Trios
 from gpumdr.study.variables import Variables
 from gpumdr.words import counted, some
 
@@ -38,23 +38,22 @@ class Cohort:
     trait: Trait
     covariates: pd.DataFrame
     strata: Strata | None
-    trios: Trios | None = None
+    pairs: Pairs | None = None
 
     @classmethod
     def of(cls, source: Source, variables: Variables, kept: Mask, options: StudyOptions, ledger: Ledger) -> Cohort:
-        samples, trait, column = source.samples, variables.trait, variables.trait_column
-        trios = Trios.find(samples, kept, trait.outcome == 1, ledger) if options.trios else None
-        rows = np.repeat(trios.children, 2) if trios else np.flatnonzero(kept)
+        if options.matching:
+            pairs = Pairs.find(source, variables, kept, options, ledger)
+            _refuse_polyploids(source, pairs.rows)
+            trait, design = pairs.trait_and_covariates(variables, ledger)
+            return cls(pairs.rows, pairs.samples(source), trait, design, pairs.strata, pairs)
+        strata = sibships(source, kept, ledger) if options.sibships else None
+        rows, column = np.flatnonzero(kept), variables.trait_column
         ledger.require("samples", len(rows), 2, source.name)
         _refuse_polyploids(source, rows)
-        pedigree, strata = samples.frame(rows), None
-        if trios:
-            pedigree.loc[1::2, "iid"] += "_pseudo"
-            trait = replace(trait, outcome=np.tile([1.0, 0.0], len(trios.children)))
-            strata = Strata(np.arange(len(rows)) // 2, "case and pseudo-control pairs")
-        else:
-            trait = traits.select(trait, rows, column)
+        trait = traits.select(variables.trait, rows, column)
         if named := variables.strata:
             strata = Strata(named.categories()[0][rows], f"strata of {named.name}", str(named))
         ledger.notes.append(traits.describe(trait, column))
-        return cls(rows, pedigree, trait, covariates.build_design(variables.covariates, rows, ledger), strata, trios)
+        design = covariates.build_design(variables.covariates, rows, ledger)
+        return cls(rows, source.samples.frame(rows), trait, design, strata)

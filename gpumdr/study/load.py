@@ -23,7 +23,7 @@ from gpumdr.readers.formats import input_paths, open_source
 from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.progress import Meter
 from gpumdr.readers.source import Doses, Indices, Source, as_dosages
-from gpumdr.study import selection, traits, trios
+from gpumdr.study import families, selection, traits
 from gpumdr.study.calls import Calls
 from gpumdr.study.chromosomes import HAPLOID_IN_FEMALES, HAPLOID_IN_MALES, Chromosomes
 from gpumdr.study.cohort import Cohort
@@ -114,8 +114,7 @@ class StudyReader:
         self._options, self._check_size, self._from_files = options, check_size, bool(input_paths(given))
         self._ledger = ledger = Ledger()
         self._last: _Scanned | None = None
-        if options.trios:
-            trios.check_options(options)
+        families.check_options(options)
         source = open_source(given, options, ledger)
         self._chromosomes = chromosomes = Chromosomes(source, options, ledger)
         self._source = source = with_standard_names(source, chromosomes, ledger)
@@ -127,8 +126,8 @@ class StudyReader:
         chromosomes.refuse_doubtful(chosen, source.name)
         self._snps = np.flatnonzero(chosen)
         self._samples = selection.choose_samples(source.samples, options, ledger)
-        if options.trios and self._scans([*HAPLOID_IN_MALES, *HAPLOID_IN_FEMALES, "MT"]):
-            raise InputError("--trios builds pseudo-controls for autosomes only. Leave the others out of --chr.")
+        if options.matching and self._scans([*HAPLOID_IN_MALES, *HAPLOID_IN_FEMALES, "MT"]):
+            raise InputError(f"{options.matching} is for autosomes only. Leave the others out of --chr.")
         if (options.maf, options.geno, options.hwe) == (None, None, None):
             self._refuse_too_many(len(self._snps))
 
@@ -173,13 +172,14 @@ class StudyReader:
             cohort.covariates,
             calls.background,
             cohort.strata,
-            options.trios,
+            cohort.pairs is not None,
             required,
             ledger.dropped,
             ledger.notes,
             ledger.fingerprints,
             genome=scanned.genome,
             against=against,
+            families=cohort.pairs and cohort.pairs.families,
             read_dosages=partial(_dosages, calls, scanned, variables.factors),
             other_traits=tuple(traits.select(each.trait, cohort.rows, each.trait_column) for each in more),
         )
@@ -200,7 +200,7 @@ class StudyReader:
 
     def _choose_cohort(self, by_trait: list[Variables], mind: float | None, ledger: Ledger) -> Cohort:
         kept, options = self._samples.copy(), self._options
-        for variables in () if options.trios else by_trait:
+        for variables in () if options.matching else by_trait:
             variables.drop_incomplete(kept, ledger)
         if mind is not None and kept.any():
 

@@ -143,7 +143,7 @@ def _code_ordinal(column: Column) -> Coded:
 def _infer_kind(column: Column, options: StudyOptions) -> str:
     if options.event_name:
         return "survival"
-    if options.one or options.case is not None or options.trios or not column.is_numeric:
+    if options.one or options.case is not None or not column.is_numeric:
         return "binary"
     seen = _observed(column.numbers())
     if set(seen) <= {0, 1, 2, *([] if NO_MORE_CODES in column.declared_codes else [-9])}:
@@ -185,14 +185,12 @@ def read_trait(column: Column, sheets: Sequence[Sheet], options: StudyOptions) -
     if column.categorical:
         column = replace(column, categorical=False)
     kind = options.trait or _infer_kind(column, options)
-    if options.trios and kind != "binary":
-        raise InputError(f"--trios needs a binary trait that marks the affected children, but this one is {kind}.")
     if kind == "survival":
         return _read_survival(column, sheets, options)
     if options.event_name:
         raise InputError(f"--event-name is for survival traits. Drop it, or drop --trait {kind}.")
     if kind == "binary":
-        declared = options.trait is not None or options.trios
+        declared = options.trait is not None or bool(options.matching) or options.sibships
         outcome, coding = _code_binary(column, options, declared, ("control", "case"))
     elif options.one or options.case is not None:
         raise InputError(f"--1 and --case code a binary trait. Drop them, or drop --trait {kind}.")

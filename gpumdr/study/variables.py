@@ -71,6 +71,7 @@ class Variables:
     covariates: list[Column]
     factors: list[Column]
     strata: Column | None
+    subgroup: Column | None = None
 
     @classmethod
     def of(cls, sheets: Sheets, chosen: Mask, options: StudyOptions, ledger: Ledger) -> Variables:
@@ -111,7 +112,8 @@ class Variables:
             column, covariates = several.average(column, covariates, ledger)
             trait = replace(trait, outcome=column.numbers())
             factors, strata = [several.by_sample(each) for each in factors], strata and several.by_sample(strata)
-        return cls(column, trait, covariates, factors, strata)
+        subgroup = find(options.subgroup_name, "--subgroup-name") if options.subgroup_name else None
+        return cls(column, trait, covariates, factors, strata, subgroup)
 
     def with_sex(self, source: Source, birds: bool, ledger: Ledger) -> Variables:
         """Add the covariate that a scan of sex chromosomes needs."""
