@@ -1,0 +1,157 @@
+"""Who is paired with whom, how the pairs are permuted and folded, and what is refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpumdr
+from gpumdr.errors import InputError
+from gpumdr.study.genotypes import MISSING
+from tests.families.test_definitions import planned
+
+
+def table(people, doses=None, **columns):
+    """Each person is "FID IID father mother status"."""
+    frame = pd.DataFrame([person.split() for person in people], columns=["FID", "IID", "PAT", "MAT", "PHENOTYPE"])
+    frame.insert(4, "SEX", 1)
+    # Heterozygous parents can have any child.
+    drawn = np.where(frame[["PAT"]] == "0", 1, np.random.default_rng(0).integers(3, size=(len(frame), 4)))
+    return frame.assign(**columns).join(pd.DataFrame(drawn if doses is None else doses).add_prefix("S"))
+
+
+def nuclear(n, statuses, fid="F{0}"):
+    members = ["dad{0} 0 0 0", "mum{0} 0 0 0", *(f"kid{k}_{{0}} dad{{0}} mum{{0}} {s}" for k, s in enumerate(statuses))]
+    return [f"{fid} {member}".format(family) for family in range(n) for member in members]
+
+
+def swaps(plan):
+    """[permutation, pair]"""
+    permutations = plan.job.permutations
+    return np.array([permutations[index][::2] % 2 for index in range(permutations.count)])
+
+
+def test_every_affected_child_meets_every_unaffected_full_sibling():
+    frame = table([*nuclear(2, "22110"), "F0 half dad0 other 1", "F5 a x y 2", "F5 b y x 1"])
+    frame.loc[frame["IID"] == "kid2_0", "S0"] = np.nan
+    study = planned(frame, sib_pairs=True).study
+    pairs = study.samples["iid"].to_numpy().reshape(-1, 2).tolist()
+    assert pairs == [*([f"kid{a}_{f}", f"kid{u}_{f}"] for f in "01" for a in "01" for u in "23"), ["a", "b"]]
+    expected = frame.set_index("IID").filter(regex=r"^S\d").loc[np.ravel(pairs)].to_numpy().T.copy()
+    expected[0, [0, 1, 4, 5]] = MISSING
+    np.testing.assert_array_equal(study.genotypes.doses(slice(None)), expected)
+    assert study.trait.outcome.tolist() == [1, 0] * 9
+    assert study.dropped["samples"] == {"in no pair": 7}
+
+
+@pytest.mark.parametrize("shuffle", ["random", "group"])
+def test_cousins_share_a_coin_whatever_the_family_ids(shuffle):
+    people = [*nuclear(20, "221", "0"), "0 gran 0 0 0"]
+    people[0], people[5] = "0 dad0 absent gran 0", "0 dad1 absent gran 0"
+    plan = planned(table(people), trios=True, sib_pairs=True, permutations=63, shuffle=shuffle)
+    family = plan.study.samples["iid"][::2].str.split("_").str[1].astype(int).clip(1).to_numpy()
+    same = (swaps(plan)[:, :, None] == swaps(plan)[:, None]).all(axis=0)
+    np.testing.assert_array_equal(same, family[:, None] == family)
+
+
+@pytest.mark.parametrize("design", [{"trios": True, "sib_pairs": True}, {"sibships": True}])
+def test_folds_take_whole_families_and_weigh_alike(design):
+    people = [*nuclear(30, "21", "A{0}"), *nuclear(7, "22111", "B{0}")]
+    plan = planned(table(people), method="gmdr", folds=5, null_model="glm", **design)
+    fold = pd.Series(plan.job.statistic.coding.part)
+    assert (fold.groupby(plan.study.samples["fid"]).nunique() == 1).all()
+    assert np.ptp(np.bincount(fold)) <= plan.study.samples["fid"].value_counts().min()
+
+
+def test_an_only_child_stays_put():
+    people = [*nuclear(10, "21", "A{0}"), *nuclear(4, "2", "B{0}"), *nuclear(4, "1", "C{0}")]
+    plan = planned(table(people), sibships=True, method="gmdr", permutations=20)
+    moved = np.any([plan.job.permutations[index] != np.arange(28) for index in range(20)], axis=0)
+    assert moved.tolist() == [True] * 20 + [False] * 8
+
+
+def test_pgmdr_takes_affected_and_unaffected_children():
+    people = nuclear(30, "211")
+    age = np.random.default_rng(1).normal(size=len(people))
+    age[2] = np.nan
+    plan = planned(table(people, age=age), trios=True, covar_name="age", method="gmdr")
+    scores, status = plan.null.scores.reshape(-1, 2), np.tile([1, 0, 0], 30)[1:]
+    np.testing.assert_array_equal(scores[:, 0], -scores[:, 1])
+    # Logistic residuals: the fitted log odds are a line in age, and nothing of age is left.
+    risks, ages = status - scores[:, 0], age.reshape(30, 5)[:, 2:].ravel()[1:]
+    assert abs(np.corrcoef(np.log(risks / (1 - risks)), ages)[0, 1]) == pytest.approx(1)
+    assert scores[:, 0] @ ages == pytest.approx(0, abs=1e-6)
+
+
+def test_pgmdr_s_shards_merge_to_the_whole_scan(tmp_path):
+    gpumdr.simulate(out=tmp_path / "s", families=80, children="1-3", snps=12, trait="continuous")
+    given = {"trios": True, "method": "gmdr", "permutations": 19, "threads": 1}
+    for shard in ("1/2", "2/2"):
+        gpumdr.scan(tmp_path / "s", out=tmp_path / "out", shard=shard, **given)
+    pd.testing.assert_frame_equal(gpumdr.merge(tmp_path / "out").models, gpumdr.scan(tmp_path / "s", **given).models)
+
+
+@pytest.mark.parametrize(
+    ("statuses", "options", "message"),
+    [
+        ("22", {"sib_pairs": True}, "found 0 discordant sib pairs"),
+        ("21", {"sib_pairs": True, "covar_name": "age"}, "takes no covariates"),
+        ("22", {"trios": True, "covar_name": "age"}, "Every child is affected"),
+        ("2", {"sibships": True}, "found no siblings"),
+        ("21", {"sibships": True, "trios": True}, "different designs"),
+        ("21", {"sibships": True, "strata": "none"}, "Drop --strata"),
+        ("21", {"method": "gmdr", "measure": "pdt", "trait": "binary"}, "needs --trios or --sib-pairs"),
+        ("21", {"method": "gmdr", "measure": "pdt", "trios": True, "covar_name": "age"}, "without covariates"),
+        ("21", {"method": "gmdr", "measure": "phenomics", "trios": True}, "--subgroup-name"),
+        ("21", {"method": "gmdr", "trios": True, "subgroup_name": "SEX"}, "is for --method gmdr --measure phenomics"),
+        ("21", {"method": "gmdr", "measure": "phenomics", "trios": True, "subgroup_name": "SEX"}, "has 1 value"),
+        ("22", {"method": "gmdr", "trios": True}, "needs at least 10 families"),
+    ],
+)
+def test_refusals(statuses, options, message):
+    people = nuclear(8, statuses)
+    columns = {"age": np.arange(len(people)) * 1.5} if "covar_name" in options else {}
+    with pytest.raises(InputError, match=message):
+        planned(table(people, **columns), **options)
+
+
+@pytest.fixture
+def tables(tmp_path):
+    """Trios as PLINK files, and as three tables of letters, in which the counted allele differs."""
+    settings = {"families": 200, "snps": 30, "maf": 0.5, "missing": 0.02}
+    doses = gpumdr.simulate(**settings).genotypes.doses(slice(None))
+    gpumdr.simulate(out=tmp_path / "s", **settings)
+    for name, place in (("case", 2), ("mother", 1), ("father", 0)):
+        frame = pd.DataFrame(np.array(["GG", "AG", "AA", "NA"])[doses[:, place::3].T]).add_prefix("rs")
+        frame.index = pd.Index([f"trio{number}" for number in range(200)], name="id")
+        (frame.iloc[::-1, ::-1] if name == "father" else frame).to_csv(tmp_path / f"{name}.csv")
+    return [tmp_path / f"{name}.csv" for name in ("case", "mother", "father")]
+
+
+def test_three_tables_give_the_pairs_of_a_pedigree(tables):
+    study, expected = (planned(source, trios=True).study for source in (tables, tables[0].with_name("s")))
+    doses, others = study.genotypes.doses(slice(None)), (study.snps["allele1"] == "G").to_numpy()[:, None]
+    assert 0 < others.sum() < 30
+    doses = np.where(others & (doses != MISSING), 2 - doses, doses)
+    np.testing.assert_array_equal(doses, expected.genotypes.doses(slice(None)))
+
+
+def test_three_tables_are_checked(tables):
+    with pytest.raises(InputError, match="children's table first"):
+        planned([tables[1], tables[0], tables[2]], trios=True)
+    mothers = pd.read_csv(tables[1], index_col=0)
+    changes = {
+        "one row for each trio": mothers[1:],
+        "differ in 'rs3'": mothers.drop(columns="rs3"),
+        "more than two alleles": mothers.assign(rs3=mothers["rs3"].str.replace("A", "T")),
+    }
+    for message, changed in changes.items():
+        changed.to_csv(tables[1])
+        with pytest.raises(InputError, match=message):
+            planned(tables, trios=True)
+
+
+def test_real_pedigrees_have_fewer_coins_than_pairs(public_data):
+    plan = planned(public_data / "t1d_families/families", trios=True, permutations=40)
+    families = plan.study.samples["fid"][::2].to_numpy()
+    assert (pd.DataFrame(swaps(plan).T).groupby(families).nunique() == 1).all(axis=None)
+    assert len(set(families)) < 0.6 * len(families)
