@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import intrinsic, overload, typeof_impl
+from numba.extending import intrinsic, models, overload, register_model, typeof_impl
 
 from gpumdr.kernel_cache import KernelCache
 
@@ -44,7 +44,16 @@ def compiled(function: Function) -> Function:
 
 def subroutine(function: Function, **options: Any) -> Function:
     """For calls from hot loops only. It counts no references to its arrays, and so cannot allocate."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    dispatcher: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    template_for = dispatcher.get_call_template
+
+    def template(arguments: Any, keywords: Any) -> Any:
+        """Numba would compile it again for every number that a caller writes out."""
+        kinds = [kind if isinstance(kind, _ConstantType) else numba.types.unliteral(kind) for kind in arguments]
+        return template_for(kinds, keywords)
+
+    dispatcher.get_call_template = template
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
@@ -56,7 +65,12 @@ class Constant(int):
     """An argument that is compiled in. Each value gets its own code, and only once a job uses it."""
 
 
-typeof_impl.register(Constant)(lambda value, _context: numba.types.IntegerLiteral(int(value)))
+class _ConstantType(numba.types.IntegerLiteral):  # type: ignore[name-defined]
+    pass
+
+
+typeof_impl.register(Constant)(lambda value, _context: _ConstantType(int(value)))
+register_model(_ConstantType)(models.IntegerModel)
 
 
 def chosen_by_constant(choices: Mapping[Any, Callable[..., Any]]) -> Callable[..., Any]:
@@ -73,6 +87,19 @@ def chosen_by_constant(choices: Mapping[Any, Callable[..., Any]]) -> Callable[..
         return lambda key, *arguments: chosen(*arguments)
 
     return function
+
+
+@intrinsic
+def _keep_loops(context: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return context.get_dummy_value()
+
+    return numba.types.none(), generate
+
+
+keep_loops = cast(Callable[[], None], _keep_loops)
+"""Do not unroll the calling function's loops, which would overflow the processor's cache of instructions."""
 
 
 @intrinsic

@@ -60,7 +60,7 @@ class CpuBackend(DigitPlaneBackend):
             len(prefix_cells) * coding.n_parts,
         )
         known_cells = len(prefix_cells) if coding.n_parts == 1 and len(prefix_cells) <= 3 else 0
-        constants = Constant(screen.bound), Constant(screen.main_effect), Constant(known_cells)
+        constants = Constant(screen.bound), int(screen.main_effect), Constant(known_cells)
         tables = aligned_empty((2 * 9 * (n_tables + len(prefix_cells)), LANES), np.int32)
         for cut in self._cut(traits, tile, n_tables):
             piece, selections = self._piece(cut, n_tables), self._selections(cut.anchors)

@@ -1,7 +1,6 @@
 """A cell's sum under every permutation of a coset: add its samples' terms into buckets, and transform those.
 
 Partner SNPs lie across the lanes of one register. Sums are int32 and may wrap on the way, since the final ones fit.
-The buckets are taken in chunks, which are filled and half transformed while they are in the first-level cache.
 
 A partner's planes are the low and the high bit of its level, and both together if the piece has missing calls.
 """
@@ -13,138 +12,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cpu.counting import transpose_bits
-from gpumdr.backends.spectra import LARGEST_MEAN, Spectra
-from gpumdr.jit import Constant, compiled, inlined, subroutine
-from gpumdr.simd import REGISTER_LANES, Vector, Vectors, aligned_empty, registers, scratch, vectors, where
+from gpumdr.backends.cpu.terms import (
+    CHUNK,
+    COUNT_BITS,
+    PER_ROW,
+    ROW_SNPS,
+    RUN,
+    RUN_SEGMENT,
+    Int32s,
+    TermLists,
+    TermTable,
+)
+from gpumdr.jit import Constant, compiled, inlined, keep_loops, subroutine
+from gpumdr.simd import REGISTER_LANES, Vector, Vectors, aligned_empty, aligned_zeros, registers, spread, where
 
-Int32s = NDArray[np.int32]
-
-CHUNK = 64
 MOST_CHUNKS = 16
-ROW_SNPS = 16
-"""Whose two bits share a word of `rows`."""
-PER_ROW = ROW_SNPS // REGISTER_LANES
-_COUNT_BITS = 11
-_LONGEST_SEGMENT = 1000
-_LANE_BITS = (1 << np.arange(ROW_SNPS, dtype=np.int32)).reshape(PER_ROW, REGISTER_LANES)
-
-
-class TermTable(NamedTuple):
-    """The terms, chunk by chunk. A segment is a run of them that fits in cache and cannot overflow `extras`."""
-
-    samples: Int32s
-    places: Int32s
-    """Of its sample, as a transposition of bits leaves them."""
-    buckets: NDArray[np.uint8]
-    """Within the chunk."""
-    coefficients: Int32s
-    extras: Int32s
-    """In one term of each sample: its orbit's mean, and below that a count of 1. One addition sums both."""
-    segment_starts: NDArray[np.int64]
-    chunk_starts: NDArray[np.int64]
-    """In segments."""
-    lane_bits: Int32s
-
-
-def term_table(spectra: Spectra) -> TermTable:
-    terms = spectra.terms(spectra.grid.values)
-    idle = np.flatnonzero(np.bincount(terms.samples, minlength=len(terms.means)) == 0)
-    samples, buckets = np.append(terms.samples, idle), np.append(terms.words, idle % spectra.n_buckets)
-    coefficients, carrying = np.append(terms.coefficients, np.zeros(len(idle))), np.zeros(len(samples), np.int64)
-    carrying[np.unique(samples, return_index=True)[1]] = 1
-    # Neighbours go to different buckets, so that an addition need not wait for the one before.
-    by_bucket = np.argsort(buckets, kind="stable")
-    layers = np.arange(len(buckets)) - np.searchsorted(buckets[by_bucket], buckets[by_bucket])
-    order = by_bucket[np.lexsort((layers, buckets[by_bucket] // CHUNK))]
-    samples, buckets, carrying = samples[order], buckets[order], carrying[order]
-    means = carrying * terms.means[samples].astype(np.int64)
-    room = (1 << 31 - _COUNT_BITS) - 2 * LARGEST_MEAN
-    chunks, filled = buckets // CHUNK, np.cumsum(np.maximum(np.abs(means), room // _LONGEST_SEGMENT)) // room
-    starts = np.flatnonzero(np.diff(chunks + filled, prepend=-1))
-    return TermTable(
-        samples.astype(np.int32),
-        (samples // 512 * 512 + samples % 32 * 16 + samples % 512 // 32).astype(np.int32),
-        (buckets % CHUNK).astype(np.uint8),
-        coefficients[order].astype(np.int32),
-        ((means << _COUNT_BITS) + carrying).astype(np.int32),
-        np.append(starts, len(samples)),
-        np.searchsorted(chunks[starts], np.arange(spectra.n_buckets // CHUNK + 1)),
-        _LANE_BITS,
-    )
-
-
-def rows_of(planes: NDArray[np.uint64], snps: Int32s, terms: TermTable) -> Int32s:
-    """[group of SNPs, term]: the low bits of its sample's calls, and above them the high bits."""
-    words = planes.view(np.int32).reshape(len(planes), 2, -1, 16)
-    rows = np.empty((-(-len(snps) // ROW_SNPS), len(terms.places)), np.int32)
-    _fill_rows(words, snps, terms.places.view(np.uint32), aligned_empty((words.shape[2], 32, 16), np.int32), rows)
-    return rows
-
-
-@compiled
-def _fill_rows(planes: Int32s, snps: Int32s, places: NDArray[np.uint32], room: Int32s, rows: Int32s) -> None:
-    bits, by_sample = scratch(np.int32, 32), room.reshape(-1)
-    for group in range(len(rows)):
-        for index in range(len(room)):
-            for place in range(ROW_SNPS):
-                snp = vectors(planes)[snps[min(group * ROW_SNPS + place, len(snps) - 1)]]
-                bits[place], bits[ROW_SNPS + place] = snp[0, index], snp[1, index]
-            transpose_bits(bits, 32)
-            for place in range(32):
-                vectors(room)[index, place] = bits[place]
-        for term in range(len(places)):
-            rows[group, term] = by_sample[places[term]]
-
-
-class TermLists(NamedTuple):
-    """Each anchor's terms by class. A class is a cell of the prefix with one of the anchor's levels above 0."""
-
-    entries: NDArray[np.uint16]
-    """Counted from their segment's start."""
-    starts: NDArray[np.uint64]
-    """[anchor, segment, class], and each segment's end."""
-
-
-def list_terms(terms: TermTable, rows: Int32s, n_anchors: int, classes: NDArray[np.uint8], cells: NDArray) -> TermLists:
-    """`classes[cells[term], level]` is a term's class. The largest stands for none."""
-    n_classes = int(classes.max())
-    starts = np.empty((n_anchors, len(terms.segment_starts) - 1, n_classes + 1), np.uint64)
-    entries = np.empty(n_anchors * len(cells), np.uint16)
-    room, counts = np.empty((n_classes + 1, 1056), np.uint16), np.empty(n_classes + 1, np.uint64)
-    _fill_lists(terms.segment_starts, rows, classes.ravel(), cells, room, counts, entries, starts)
-    return TermLists(entries, starts)
-
-
-@compiled
-def _fill_lists(
-    segment_starts: NDArray[np.int64],
-    rows: Int32s,
-    classes: NDArray[np.uint8],
-    cells: NDArray[np.uint8],
-    room: NDArray[np.uint16],
-    counts: NDArray[np.uint64],
-    entries: NDArray[np.uint16],
-    starts: NDArray[np.uint64],
-) -> None:
-    end, one = np.uint64(0), np.uint64(1)
-    for anchor in range(len(starts)):
-        for segment in range(len(segment_starts) - 1):
-            for class_ in range(len(counts)):
-                counts[class_] = 0
-            first = segment_starts[segment]
-            for index in range(segment_starts[segment + 1] - first):
-                term = np.uint64(first + index)
-                bits = rows[anchor // ROW_SNPS, term] >> anchor % ROW_SNPS
-                own = classes[np.uint64(4 * cells[term] + (bits & 1) + (bits >> ROW_SNPS - 1 & 2))]
-                room[own, counts[own]] = index
-                counts[own] += one
-            for class_ in range(len(counts) - 1):
-                starts[anchor, segment, class_] = end
-                for place in range(counts[class_]):
-                    entries[end + np.uint64(place)] = room[class_, np.uint64(place)]
-                end += counts[class_]
-            starts[anchor, segment, len(counts) - 1] = end
+SIZE = MOST_CHUNKS
+SLOTS = MOST_CHUNKS + 1
+"""The transform is finished for one bucket of every chunk at a time. After those sums comes the cell's size."""
 
 
 class Buckets(NamedTuple):
@@ -155,17 +40,137 @@ class Buckets(NamedTuple):
     sizes: Int32s
     """[anchor, class, plane, lane]"""
     means: Int32s
+    addends: Int32s
+    """[entry of a segment, coefficient and then extra for each plane, lane]: 0 for partners outside the plane."""
 
     @classmethod
     def empty(cls, n_anchors: int, n_classes: int, n_planes: int) -> Buckets:
         sums = aligned_empty((n_anchors, n_classes, MOST_CHUNKS, CHUNK * n_planes + 2, REGISTER_LANES), np.int32)
-        return cls(sums, *aligned_empty((2, n_anchors, n_classes, n_planes, REGISTER_LANES), np.int32))
+        sizes, means = aligned_empty((2, n_anchors, n_classes, n_planes, REGISTER_LANES), np.int32)
+        return cls(sums, sizes, means, aligned_zeros((1 + RUN_SEGMENT, 2 * n_planes, REGISTER_LANES), np.int32))
+
+
+@inlined
+def _addends(terms: TermTable, row: Int32s, term: int, low_bits: Vector) -> tuple:
+    """The term's coefficient for the partners in each plane, and then its extra."""
+    call, coefficient, extra = spread(row, term), spread(terms.coefficients, term), spread(terms.extras, term)
+    high_bits, zero = low_bits << ROW_SNPS, low_bits & 0
+    low, high = call & low_bits == low_bits, call & high_bits == high_bits
+    a, b, c, d = (
+        where(low, coefficient, zero),
+        where(high, coefficient, zero),
+        where(low, extra, zero),
+        where(high, extra, zero),
+    )
+    return a, b, a & b, c, d, c & d
+
+
+@inlined
+def _run_sum(addends: Vectors, entries: tuple[int, int, int, int], index: int) -> Vector:
+    a, b, c, d = entries
+    return addends[a + index] + addends[b + index] + (addends[c + index] + addends[d + index])
+
+
+@inlined
+def _add_runs(
+    terms: TermTable,
+    before: int,
+    n_planes: int,
+    entries: NDArray[np.uint16],
+    listed: range,
+    addends: Vectors,
+    sums: Vectors,
+) -> tuple[Vector, Vector, Vector]:
+    """A bucket's sums stay in registers until the next bucket starts. Returns the extras' sums."""
+    width, lows = 2 * n_planes, addends[0]
+    highs = boths = lows
+    at = n_planes * terms.buckets[np.uint64(before + entries[np.uint64(listed.start)])]
+    low, high, both = sums[at], sums[at + 1], sums[at + n_planes - 1]
+    for index in range(listed.start, listed.stop, RUN):
+        a, b = entries[np.uint64(index)], entries[np.uint64(index + 1)]
+        run = width * a, width * b, width * entries[np.uint64(index + 2)], width * entries[np.uint64(index + 3)]
+        previous, at = at, n_planes * terms.buckets[np.uint64(before + a)]
+        kept = -np.int32(at == previous)
+        sums[at] = low = (low & kept) + _run_sum(addends, run, 0)
+        sums[at + 1] = high = (high & kept) + _run_sum(addends, run, 1)
+        lows += _run_sum(addends, run, n_planes)
+        highs += _run_sum(addends, run, n_planes + 1)
+        if n_planes == 3:
+            sums[at + 2] = both = (both & kept) + _run_sum(addends, run, 2)
+            boths += _run_sum(addends, run, 5)
+    return lows, highs, boths
+
+
+@inlined
+def _add_singly(
+    terms: TermTable,
+    before: int,
+    n_planes: int,
+    entries: NDArray[np.uint16],
+    listed: range,
+    row: Int32s,
+    low_bits: Vector,
+    sums: Vectors,
+) -> tuple[Vector, Vector, Vector]:
+    lows = highs = boths = low_bits & 0
+    for index in listed:
+        term = before + entries[np.uint64(index)]
+        own, at = _addends(terms, row, term, low_bits), n_planes * terms.buckets[np.uint64(term)]
+        sums[at] += own[0]
+        sums[at + 1] += own[1]
+        lows, highs = lows + own[3], highs + own[4]
+        if n_planes == 3:
+            sums[at + 2] += own[2]
+            boths += own[5]
+    return lows, highs, boths
+
+
+@inlined
+def _add_segment(
+    terms: TermTable,
+    row: Int32s,
+    low_bits: Vector,
+    n_planes: int,
+    entries: NDArray[np.uint16],
+    starts: NDArray[np.uint32],
+    n_anchors: int,
+    chunk: int,
+    segment: int,
+    buckets: Buckets,
+) -> None:
+    """A small study's terms are added one by one. A large one's addends are worked out once for the whole bundle."""
+    before, addends = terms.segment_starts[segment] - 1, registers(buckets.addends)[0]
+    for entry in range(1, terms.segment_starts[segment + 1] - before if terms.run == RUN else 0):
+        own, at = _addends(terms, row, before + entry, low_bits), 2 * n_planes * entry
+        addends[at], addends[at + 1], addends[at + n_planes], addends[at + n_planes + 1] = (
+            own[0],
+            own[1],
+            own[3],
+            own[4],
+        )
+        if n_planes == 3:
+            addends[at + 2], addends[at + 5] = own[2], own[5]
+    for anchor in range(n_anchors):
+        for class_ in range(buckets.sums.shape[1]):
+            listed = range(np.int64(starts[anchor, class_]), np.int64(starts[anchor, class_ + 1]))
+            if listed.start == listed.stop:
+                continue
+            sums = registers(buckets.sums)[anchor, class_, chunk]
+            if terms.run == RUN:
+                lows, highs, boths = _add_runs(terms, before, n_planes, entries, listed, addends, sums)
+            else:
+                lows, highs, boths = _add_singly(terms, before, n_planes, entries, listed, row, low_bits, sums)
+            sizes, means = registers(buckets.sizes)[anchor, class_], registers(buckets.means)[anchor, class_]
+            _unpack(lows, 0, sizes, means)
+            _unpack(highs, 1, sizes, means)
+            if n_planes == 3:
+                _unpack(boths, 2, sizes, means)
 
 
 @inlined
 def _unpack(extras: Vector, plane: int, sizes: Vectors, means: Vectors) -> None:
-    sizes[plane] += extras & (1 << _COUNT_BITS) - 1
-    means[plane] += extras >> _COUNT_BITS
+    sizes[plane] += extras & (1 << COUNT_BITS) - 1
+    means[plane] += extras >> COUNT_BITS
 
 
 @inlined
@@ -191,44 +196,26 @@ def fill_buckets(
     vector: int,
     n_planes: int,
     lists: TermLists,
-    first_anchor: int,
+    bundle: int,
     n_anchors: int,
     buckets: Buckets,
 ) -> None:
     """For one vector of the partners in `rows`. The transform is done within each chunk."""
+    keep_loops()
     row, low_bits = rows[vector // PER_ROW], registers(terms.lane_bits)[vector % PER_ROW]
-    high_bits, zero, n_classes = low_bits << ROW_SNPS, low_bits & 0, buckets.sums.shape[1]
+    zero, n_classes = low_bits & 0, buckets.sums.shape[1]
     all_sums, sizes, means = registers(buckets.sums), registers(buckets.sizes), registers(buckets.means)
     for index in range(n_anchors * n_classes * n_planes):
         sizes[0, 0, index] = means[0, 0, index] = zero
     for chunk in range(len(terms.chunk_starts) - 1):
         for anchor in range(n_anchors):
             for class_ in range(n_classes):
-                for index in range(CHUNK * n_planes):
-                    all_sums[anchor, class_, chunk, index] = zero
+                sums = all_sums[anchor, class_, chunk]
+                for index in range(0, CHUNK * n_planes, 4):
+                    sums[index] = sums[index + 1] = sums[index + 2] = sums[index + 3] = zero
         for segment in range(terms.chunk_starts[chunk], terms.chunk_starts[chunk + 1]):
-            first = terms.segment_starts[segment]
-            calls, slots = row[first:], terms.buckets[first:]
-            coefficients, extras = terms.coefficients[first:], terms.extras[first:]
-            for anchor in range(n_anchors):
-                starts = lists.starts[first_anchor + anchor, segment]
-                for class_ in range(n_classes):
-                    sums, lows, highs, boths = all_sums[anchor, class_, chunk], zero, zero, zero
-                    for entry in range(starts[class_], starts[class_ + 1]):
-                        term = lists.entries[entry]
-                        slot, coefficient, extra = n_planes * slots[term], coefficients[term], extras[term]
-                        low, high = calls[term] & low_bits == low_bits, calls[term] & high_bits == high_bits
-                        sums[slot] += where(low, coefficient, zero)
-                        sums[slot + 1] += where(high, coefficient, zero)
-                        lows += where(low, extra, zero)
-                        highs += where(high, extra, zero)
-                        if n_planes == 3:
-                            sums[slot + 2] += where(low & high, coefficient, zero)
-                            boths += where(low & high, extra, zero)
-                    _unpack(lows, 0, sizes[anchor, class_], means[anchor, class_])
-                    _unpack(highs, 1, sizes[anchor, class_], means[anchor, class_])
-                    if n_planes == 3:
-                        _unpack(boths, 2, sizes[anchor, class_], means[anchor, class_])
+            starts = lists.starts[bundle, segment]
+            _add_segment(terms, row, low_bits, n_planes, lists.entries, starts, n_anchors, chunk, segment, buckets)
         for anchor in range(n_anchors):
             for class_ in range(n_classes):
                 sums = all_sums[anchor, class_, chunk]
@@ -245,69 +232,50 @@ def _four_chunks(sums: Vectors, at: int, step: int) -> tuple[Vector, Vector, Vec
 
 
 @inlined
-def across_chunks(sums: Vectors, means: Vectors, bucket: int, n_planes: int, n_chunks: int, out: Vectors) -> None:
-    """Finish one class's transform, for one bucket of every chunk. `out` is [plane and chunk]."""
+def across_chunks(buckets: Buckets, anchor: int, bucket: int, n_planes: int, n_chunks: int, out: Vectors) -> None:
+    """Finish an anchor's transforms for one bucket of every chunk. `out` is [class, plane and slot]."""
     step = CHUNK * n_planes + 2
-    for plane in range(n_planes):
-        at, to = n_planes * bucket + plane, MOST_CHUNKS * plane
-        # The means belong in bucket 0, which the transform has spread over the whole first chunk.
-        first = sums[at] + means[plane]
-        if n_chunks == MOST_CHUNKS:
-            a, b = (
-                _four(first, sums[at + step], sums[at + 2 * step], sums[at + 3 * step]),
-                _four_chunks(sums, at + 4 * step, step),
-            )
-            c, d = _four_chunks(sums, at + 8 * step, step), _four_chunks(sums, at + 12 * step, step)
-            out[to], out[to + 4], out[to + 8], out[to + 12] = _four(a[0], b[0], c[0], d[0])
-            out[to + 1], out[to + 5], out[to + 9], out[to + 13] = _four(a[1], b[1], c[1], d[1])
-            out[to + 2], out[to + 6], out[to + 10], out[to + 14] = _four(a[2], b[2], c[2], d[2])
-            out[to + 3], out[to + 7], out[to + 11], out[to + 15] = _four(a[3], b[3], c[3], d[3])
-        else:
-            out[to] = first
-            _few_chunks(sums, at, step, n_chunks, out, to)
+    for class_ in range(buckets.sums.shape[1]):
+        sums, own = registers(buckets.sums)[anchor, class_, 0], out[class_]
+        for plane in range(n_planes):
+            at, to = n_planes * bucket + plane, SLOTS * plane
+            own[to + SIZE] = registers(buckets.sizes)[anchor, class_, plane]
+            # The means belong in bucket 0, which the transform has spread over the whole first chunk.
+            first = sums[at] + registers(buckets.means)[anchor, class_, plane]
+            if n_chunks == MOST_CHUNKS:
+                a = _four(first, sums[at + step], sums[at + 2 * step], sums[at + 3 * step])
+                b = _four_chunks(sums, at + 4 * step, step)
+                c = _four_chunks(sums, at + 8 * step, step)
+                d = _four_chunks(sums, at + 12 * step, step)
+                own[to], own[to + 4], own[to + 8], own[to + 12] = _four(a[0], b[0], c[0], d[0])
+                own[to + 1], own[to + 5], own[to + 9], own[to + 13] = _four(a[1], b[1], c[1], d[1])
+                own[to + 2], own[to + 6], own[to + 10], own[to + 14] = _four(a[2], b[2], c[2], d[2])
+                own[to + 3], own[to + 7], own[to + 11], own[to + 15] = _four(a[3], b[3], c[3], d[3])
+                continue
+            for chunk in range(n_chunks):
+                own[to + chunk] = sums[at + chunk * step] if chunk else first
+            distance = 1
+            while distance < n_chunks:
+                for pair in range(n_chunks // 2):
+                    low = to + pair + (pair & -distance)
+                    own[low], own[low + distance] = own[low] + own[low + distance], own[low] - own[low + distance]
+                distance *= 2
 
 
-@subroutine
-def _few_chunks(sums: Vectors, at: int, step: int, n_chunks: int, out: Vectors, to: int) -> None:
-    for chunk in range(1, n_chunks):
-        out[to + chunk] = sums[at + chunk * step]
-    distance = 1
-    while distance < n_chunks:
-        for pair in range(n_chunks // 2):
-            low = to + pair + (pair & -distance)
-            out[low], out[low + distance] = out[low] + out[low + distance], out[low] - out[low + distance]
-        distance *= 2
-
-
-class Margins(NamedTuple):
-    """Single SNPs' sums in each cell of the prefix."""
-
-    sums: Int32s
-    """[vector, bucket of a chunk, prefix cell, plane and chunk, lane]"""
-    sizes: Int32s
-    """[vector, prefix cell, plane, lane]"""
-
-
-def margins_of(terms: TermTable, rows: Int32s, everyone: TermLists, n_planes: int) -> Margins:
-    n_vectors, n_cells = PER_ROW * len(rows), everyone.starts.shape[2] - 1
-    margins = Margins(
-        aligned_empty((n_vectors, CHUNK, n_cells, n_planes * MOST_CHUNKS, REGISTER_LANES), np.int32),
-        aligned_empty((n_vectors, n_cells, n_planes, REGISTER_LANES), np.int32),
-    )
+def margins_of(terms: TermTable, rows: Int32s, everyone: TermLists, n_planes: int) -> Int32s:
+    """[vector, bucket of a chunk, prefix cell, plane and slot, lane]: single SNPs' sums."""
+    n_cells = everyone.starts.shape[3] - 1
+    margins = aligned_empty((PER_ROW * len(rows), CHUNK, n_cells, n_planes * SLOTS, REGISTER_LANES), np.int32)
     _fill_margins(terms, rows, Constant(n_planes), everyone, Buckets.empty(1, n_cells, n_planes), margins)
     return margins
 
 
 @compiled
 def _fill_margins(
-    terms: TermTable, rows: Int32s, n_planes: int, everyone: TermLists, buckets: Buckets, margins: Margins
+    terms: TermTable, rows: Int32s, n_planes: int, everyone: TermLists, buckets: Buckets, margins: Int32s
 ) -> None:
-    for vector in range(len(margins.sizes)):
-        fill_buckets(terms, rows, vector, n_planes, everyone, np.int64(0), len(buckets.sums), buckets)
-        for cell in range(margins.sizes.shape[1]):
-            sums, means = registers(buckets.sums)[0, cell, 0], registers(buckets.means)[0, cell]
-            for plane in range(n_planes):
-                registers(margins.sizes)[vector, cell, plane] = registers(buckets.sizes)[0, cell, plane]
-            for bucket in range(CHUNK):
-                out = registers(margins.sums)[vector, bucket, cell]
-                across_chunks(sums, means, bucket, n_planes, len(terms.chunk_starts) - 1, out)
+    keep_loops()
+    for vector in range(len(margins)):
+        fill_buckets(terms, rows, vector, n_planes, everyone, 0, 1, buckets)
+        for bucket in range(CHUNK):
+            across_chunks(buckets, 0, bucket, n_planes, len(terms.chunk_starts) - 1, registers(margins)[vector, bucket])

@@ -3,37 +3,28 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cpu.buckets import (
-    CHUNK,
-    MOST_CHUNKS,
-    ROW_SNPS,
-    Buckets,
-    Int32s,
-    Margins,
-    list_terms,
-    margins_of,
-    rows_of,
-    term_table,
-)
-from gpumdr.backends.cpu.transform_kernel import Anchors, Limits, Partners, Queue, Room, screen_partners
+from gpumdr.backends.cpu.buckets import MOST_CHUNKS, SLOTS, Buckets, margins_of
+from gpumdr.backends.cpu.counting import LANES
+from gpumdr.backends.cpu.terms import CHUNK, ROW_SNPS, Int32s, list_terms, padded_length, rows_of, term_table
+from gpumdr.backends.cpu.transform_kernel import Anchors, Limits, Partners, Queue, Room, screen_partners, second_stage
 from gpumdr.backends.protocol import NO_SNP, Survivors, Tile, even_slices
 from gpumdr.backends.spectra import Spectra
 from gpumdr.jit import Constant
 from gpumdr.simd import REGISTER_LANES
-from gpumdr.study.genotypes import MISSING, Genotypes
+from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits
 from gpumdr.tables.coding import Coding
 from gpumdr.tables.screens import Bound, Screen
 
-_LIST_BYTES = 2**25
+_LIST_BYTES = 2**26
 _MARGIN_BYTES = 2**22
 """Of a piece's anchors, and again of its partners."""
-_BUCKET_BYTES = 2**22
-_CACHED_TERMS = 2**14
-"""With more, anchors are counted in bundles."""
+_BUCKET_BYTES = 5 * 2**20
+_LEAST_BUNDLE = 4
 _LEAST_K2_SHARE = 0.25
 """With a rarer category, nearly every table would pass the first stage."""
 
@@ -54,56 +45,67 @@ class TileTransform:
         self._terms = terms = spectra.once(term_table)
         self._n_cells = 3 ** len(tile.prefix)
         self._prefix = scan_order[list(tile.prefix)]
-        levels = genotypes.levels(self._prefix)
-        cells = np.where((levels == MISSING).any(axis=0), self._n_cells, 3 ** np.arange(len(levels))[::-1] @ levels)
-        self._cells = cells.astype(np.uint8)[terms.samples]
-        snps = scan_order[
-            np.r_[[p for p in tile.anchors if p != NO_SNP], tile.partners.start : tile.partners.stop].astype(int)
-        ]
-        self._n_planes = 2 + bool(genotypes.level_counts[snps, MISSING].any())
+        cells = np.ones((1, len(terms.samples)), bool)
+        for levels in genotypes.levels(self._prefix):
+            cells = (cells[:, None] & (levels[terms.samples] == np.arange(3)[:, None])).reshape(-1, cells.shape[1])
+        self._cells = pack_bits(cells)
+        positions = np.r_[tile.anchors.start : tile.anchors.stop, tile.partners.start : tile.partners.stop]
+        self._n_planes = 2 + bool(genotypes.level_counts[scan_order[positions[positions != NO_SNP]], MISSING].any())
         # A SNP with every sample at level 1 gives the prefix cells' own lists and sums.
-        ones = np.ones((1, len(terms.samples)), np.int32)
-        self._everyone = list_terms(terms, ones, 1, self._classes(1), self._cells)
-        self._totals = _by_snp(margins_of(terms, ones, self._everyone, self._n_planes), 1)
+        ones = np.ones((1, padded_length(terms)), np.int32)
+        self._everyone = list_terms(terms, ones, 1, 1, 1, self._cells)
+        self._totals = _by_snp(margins_of(terms, ones, self._everyone, self._n_planes), 1)[0]
 
     def screen(self, screen: Screen, thresholds: NDArray[np.float32], capacity: int) -> Survivors | None:
-        tile, n_planes, n_terms = self._tile, self._n_planes, len(self._cells)
-        constants = Constant(screen.bound), Constant(screen.main_effect), Constant(n_planes)
-        limits = _limits(screen, self._spectra, tile.resamples, thresholds)
-        margin_bytes = 4 * CHUNK * MOST_CHUNKS * n_planes * self._n_cells
-        bundle = 1 if n_terms <= _CACHED_TERMS else _BUCKET_BYTES // (margin_bytes * n_planes * REGISTER_LANES)
-        buckets = Buckets.empty(max(1, bundle), self._n_cells * n_planes, n_planes)
-        room, queue, survivors = (
-            Room.empty(self._n_cells, n_planes),
-            Queue.empty(9 * self._n_cells),
-            Survivors.empty(capacity),
+        limits, queue = _limits(screen, self._spectra, self._tile.resamples, thresholds), Queue.empty(9 * self._n_cells)
+        found, n_found = [Survivors.empty()], 0
+        for n_queued in self._fill(queue, limits):
+            bounds = np.empty((-(-n_queued // LANES), LANES), np.float32)
+            second_stage(Constant(screen.bound), int(screen.main_effect), queue, limits.error, bounds)
+            queued = Survivors(*queue.entries[:, :n_queued], bounds.ravel()[:n_queued])
+            found.append(queued.take(queued.bound >= thresholds[queued.resample, 0]))
+            n_found += len(found[-1].bound)
+            if n_found > capacity:
+                return None
+        return Survivors(*map(np.concatenate, zip(*found, strict=True)))
+
+    def _fill(self, queue: Queue, limits: Limits) -> Iterator[int]:
+        """Fill the queue again and again, and yield its length."""
+        tile, n_planes, n_terms = self._tile, self._n_planes, len(self._terms.samples)
+        margin_bytes = 4 * CHUNK * SLOTS * n_planes * self._n_cells
+        bundle = (
+            1
+            if self._terms.run == 1
+            else max(_LEAST_BUNDLE, _BUCKET_BYTES // (margin_bytes * n_planes * REGISTER_LANES))
         )
+        room = Buckets.empty(bundle, self._n_cells * n_planes, n_planes), Room.empty(self._n_cells, n_planes)
         n_anchors = max(ROW_SNPS, min(_LIST_BYTES // n_terms, _MARGIN_BYTES // margin_bytes))
         n_partners = ROW_SNPS * max(1, _MARGIN_BYTES // (ROW_SNPS * margin_bytes + 4 * n_terms))
         for some in even_slices(tile.useful_anchors, n_anchors):
-            anchors = self._anchors(np.array(some, np.int32))
-            for start in range(max(tile.partners.start, some.start + 1), tile.partners.stop, n_partners):
-                partners = self._partners(np.arange(start, min(start + n_partners, tile.partners.stop)))
-                screen_partners(*constants, self._terms, anchors, partners, limits, buckets, room, queue, survivors)
-                if queue.counts[1] > capacity:
-                    return None
-        return survivors.take(slice(queue.counts[1]))
+            anchors = self._anchors(np.array(some, np.int32), bundle)
+            for first in range(max(tile.partners.start, some.start + 1), tile.partners.stop, n_partners):
+                partners, start = self._partners(np.arange(first, min(first + n_partners, tile.partners.stop))), 0
+                while True:
+                    pair = anchors, partners
+                    n_queued, start = screen_partners(
+                        Constant(n_planes), self._terms, *pair, limits, *room, queue, start
+                    )
+                    if n_queued:
+                        yield n_queued
+                    if not start:
+                        break
 
-    def _classes(self, n_levels: int) -> NDArray[np.uint8]:
-        classes = np.full((self._n_cells + 1, 4), self._n_cells * n_levels, np.uint8)
-        classes[:-1, 1 : 1 + n_levels] = np.arange(self._n_cells * n_levels).reshape(-1, n_levels)
-        return classes
-
-    def _anchors(self, positions: Int32s) -> Anchors:
+    def _anchors(self, positions: Int32s, bundle: int) -> Anchors:
         snps, real = self._scan_order[positions], positions[0] != NO_SNP
         rows = rows_of(self._genotypes.planes, snps, self._terms)
         if not real:
             rows[:] = 0
-        lists = list_terms(self._terms, rows, len(snps), self._classes(self._n_planes), self._cells)
+        lists = list_terms(self._terms, rows, len(snps), bundle, self._n_planes, self._cells)
         own = _by_snp(margins_of(self._terms, rows, self._everyone, self._n_planes), len(snps))
-        sums, sizes = (_by_level(planes, totals[0]) for planes, totals in zip(own, self._totals, strict=True))
+        missing = own[2] if self._n_planes == 3 else np.int32(0)
+        totals = np.concatenate([self._totals - own[0] - own[1] + missing, own[0] - missing, own[1] - missing], axis=-1)
         lost = self._lost(snps) * real + self._lost(self._prefix).sum()
-        return Anchors(positions, lists, sums.reshape(*sums.shape[:3], -1), sizes, lost)
+        return Anchors(positions, lists, np.ascontiguousarray(totals), lost)
 
     def _partners(self, positions: NDArray[np.int64]) -> Partners:
         snps, padding = self._scan_order[positions], (0, -len(positions) % REGISTER_LANES)
@@ -119,16 +121,10 @@ class TileTransform:
         return self._spectra.most_lost(self._genotypes, snps)
 
 
-def _by_snp(margins: Margins, n_snps: int) -> tuple[Int32s, Int32s]:
-    """The sums as [plane, SNP, bucket of a chunk, prefix cell, chunk], and the sizes as [plane, SNP, prefix cell]."""
-    sums = margins.sums.reshape(*margins.sums.shape[:3], -1, MOST_CHUNKS, REGISTER_LANES).transpose(3, 0, 5, 1, 2, 4)
-    sums, sizes = (each.reshape(len(each), -1, *each.shape[3:]) for each in (sums, margins.sizes.transpose(2, 0, 3, 1)))
-    return sums[:, :n_snps], sizes[:, :n_snps]
-
-
-def _by_level(planes: Int32s, totals: Int32s) -> Int32s:
-    missing = planes[2] if len(planes) == 3 else np.int32(0)
-    return np.stack([totals - planes[0] - planes[1] + missing, planes[0] - missing, planes[1] - missing], axis=-1)
+def _by_snp(margins: Int32s, n_snps: int) -> Int32s:
+    """[plane, SNP, bucket of a chunk, prefix cell, slot]"""
+    sums = margins.reshape(*margins.shape[:3], -1, SLOTS, REGISTER_LANES).transpose(3, 0, 5, 1, 2, 4)
+    return sums.reshape(len(sums), -1, *sums.shape[3:])[:, :n_snps]
 
 
 def _limits(screen: Screen, spectra: Spectra, resamples: range, thresholds: NDArray[np.float32]) -> Limits:
@@ -148,4 +144,4 @@ def _limits(screen: Screen, spectra: Spectra, resamples: range, thresholds: NDAr
     chunks, buckets = np.divmod(spectra.outputs[resamples.start : resamples.stop], CHUNK)
     by_output, numbers = np.full((CHUNK, MOST_CHUNKS), np.inf, np.float32), np.zeros((CHUNK, MOST_CHUNKS), np.int32)
     by_output[buckets, chunks], numbers[buckets, chunks] = np.maximum(needed, -1e20), resamples
-    return Limits(weight, error, balance, float(centre), float(step), by_output, numbers, thresholds[:, 0].copy())
+    return Limits(int(screen.bound), weight, error, balance, float(centre), float(step), by_output, numbers)

@@ -13,29 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.backends.cpu import screens
-from gpumdr.backends.cpu.buckets import (
-    CHUNK,
-    MOST_CHUNKS,
-    Buckets,
-    Int32s,
-    Margins,
-    TermLists,
-    TermTable,
-    across_chunks,
-    fill_buckets,
-)
+from gpumdr.backends.cpu.buckets import SIZE, SLOTS, Buckets, across_chunks, fill_buckets
 from gpumdr.backends.cpu.counting import LANES
-from gpumdr.backends.protocol import Survivors
-from gpumdr.jit import compiled, inlined, lowest_bit, subroutine
+from gpumdr.backends.cpu.terms import CHUNK, Int32s, TermLists, TermTable
+from gpumdr.jit import compiled, inlined, keep_loops, lowest_bit, subroutine
 from gpumdr.simd import (
     REGISTER_LANES,
     Vector,
     Vectors,
+    aligned_empty,
     aligned_zeros,
-    lane,
     mask_bits,
     maximum,
     minimum,
+    prefetch,
     registers,
     sqrt,
     to_float32,
@@ -48,28 +39,29 @@ Float32s = NDArray[np.float32]
 
 _CERTAIN = 1e30
 """The first stage's bound where it has none."""
+_PAIRS_ENTRIES = CHUNK * SIZE * REGISTER_LANES
+"""Of one anchor with one vector of partners."""
 
 
 class Anchors(NamedTuple):
     positions: Int32s
     lists: TermLists
-    sums: Int32s
-    """[anchor, bucket of a chunk, prefix cell, chunk and level]"""
-    sizes: Int32s
-    """[anchor, prefix cell, level]"""
+    totals: Int32s
+    """[anchor, bucket of a chunk, prefix cell, level and slot]"""
     lost: Float32s
     """[anchor]: the most weight that it and the prefix lose to missing calls."""
 
 
 class Partners(NamedTuple):
     positions: Int32s
-    """[vector, lane]: ascending, and then far below 0."""
+    """[vector, lane]: ascending, and then `NO_SNP`."""
     rows: Int32s
-    margins: Margins
+    margins: Int32s
     lost: Float32s
 
 
 class Limits(NamedTuple):
+    kind: int
     weight: float
     """All the samples'. See `Spectra.weights`."""
     error: float
@@ -81,83 +73,77 @@ class Limits(NamedTuple):
     needed: Float32s
     """[bucket of a chunk, chunk]: of the first stage. Infinite where the tile has no such resample."""
     resamples: Int32s
-    thresholds: Float32s
-    """[resample]"""
 
 
 class Room(NamedTuple):
-    """One pair's numbers, for one bucket of every chunk."""
+    """One pair's numbers, for one bucket of every chunk. The last axis of each is the lane."""
 
     sums: Int32s
-    """[class, plane and chunk, lane]"""
+    """[class, plane and slot]"""
     cells: Int32s
     sizes: Int32s
     weights: Float32s
-    """[cell, lane]"""
+    """[cell]"""
     bounds: Float32s
-    """[chunk, lane], less what is needed."""
+    """[chunk], less what is needed."""
 
     @classmethod
     def empty(cls, n_prefix_cells: int, n_planes: int) -> Room:
         cells, sizes = aligned_zeros((2, 9 * n_prefix_cells, REGISTER_LANES), np.int32)
-        sums = aligned_zeros((n_prefix_cells * n_planes, n_planes * MOST_CHUNKS, REGISTER_LANES), np.int32)
-        weights, bounds = (aligned_zeros((size, REGISTER_LANES), np.float32) for size in (len(cells), MOST_CHUNKS))
+        sums = aligned_zeros((n_prefix_cells * n_planes, n_planes * SLOTS, REGISTER_LANES), np.int32)
+        weights, bounds = (aligned_zeros((size, REGISTER_LANES), np.float32) for size in (len(cells), SIZE))
         return cls(sums, cells, sizes, weights, bounds)
 
 
 class Queue(NamedTuple):
-    """Tables that wait for the second stage, one to a lane."""
+    """Tables that have passed the first stage."""
 
     sizes: Float32s
+    """[group, cell, lane]"""
     tallies: Float32s
     squares: Float32s
+    """[group, lane]"""
     entries: Int32s
-    """[anchor, partner or resample; lane]"""
-    counts: NDArray[np.int64]
-    """Of the waiting tables, and of the survivors so far."""
+    """[anchor, partner or resample; table]"""
 
     @classmethod
     def empty(cls, n_cells: int) -> Queue:
-        sizes, tallies, squares = aligned_zeros((3, n_cells, LANES), np.float32)
-        return cls(sizes, tallies, squares, np.zeros((3, LANES), np.int32), np.zeros(2, np.int64))
+        n_groups = 2 * _PAIRS_ENTRIES // LANES
+        sizes, tallies = aligned_empty((2, n_groups, n_cells, LANES), np.float32)
+        return cls(sizes, tallies, np.empty((n_groups, LANES), np.float32), np.empty((3, n_groups * LANES), np.int32))
 
 
 @inlined
-def _by_level(planes: Vectors, at: int, step: int, n_planes: int) -> tuple[Vector, Vector, Vector]:
-    """The partner's samples at level 1, at level 2, and without a call."""
-    low, high = planes[at], planes[at + step]
-    missing = planes[at + 2 * step] if n_planes == 3 else low & 0
-    return low - missing, high - missing, missing
+def _row(
+    sums: Vectors, margins: Vectors, totals: Int32s, cell: int, level: int, slot: int, n_planes: int
+) -> tuple[Vector, Vector, Vector]:
+    """The three cells at one level of the anchor, in one cell of the prefix. Each SNP's level 0 is what is left."""
+    own = sums[n_planes * cell + level - 1] if level else margins
+    low, high = own[slot], own[SLOTS + slot]
+    missing = own[2 * SLOTS + slot] if n_planes == 3 else low & 0
+    if level == 0:
+        a, b = sums[n_planes * cell], sums[n_planes * cell + 1]
+        low, high = low - a[slot] - b[slot], high - a[SLOTS + slot] - b[SLOTS + slot]
+        if n_planes == 3:
+            c = sums[n_planes * cell + 2]
+            low, high = low - c[slot], high - c[SLOTS + slot]
+            missing = missing - a[2 * SLOTS + slot] - b[2 * SLOTS + slot] - c[2 * SLOTS + slot]
+    return totals[np.uint64(SLOTS * level + slot)] - low - (high - missing), low - missing, high - missing
 
 
-@inlined
-def _table(rare: Vectors, first: int, margins: Vectors, totals: tuple, at: int, step: int, n_planes: int) -> tuple:
-    """Nine cells, from the classes that start at `first` and the two SNPs' margins. Level 0 is what is left."""
-    a1, a2, a3 = _by_level(rare[first], at, step, n_planes)
-    b1, b2, b3 = _by_level(rare[first + 1], at, step, n_planes)
-    c1, c2, c3 = _by_level(margins, at, step, n_planes)
-    c1, c2, c3 = c1 - a1 - b1, c2 - a2 - b2, c3 - a3 - b3
-    if n_planes == 3:
-        d1, d2, d3 = _by_level(rare[first + 2], at, step, n_planes)
-        c1, c2, c3 = c1 - d1, c2 - d2, c3 - d3
-    return totals[0] - c1 - c2 - c3, c1, c2, totals[1] - a1 - a2 - a3, a1, a2, totals[2] - b1 - b2 - b3, b1, b2
+@subroutine
+def _table(sums: Vectors, margins: Vectors, totals: Int32s, slot: int, n_planes: int, cells: Vectors) -> None:
+    keep_loops()
+    for row in range(3 * len(totals)):
+        cell, at = row // 3, 3 * row
+        cells[at], cells[at + 1], cells[at + 2] = _row(sums, margins[cell], totals[cell], cell, row % 3, slot, n_planes)
 
 
-@inlined
-def _three(values: Int32s, index: int) -> tuple[int, int, int]:
-    return values[np.uint64(3 * index)], values[np.uint64(3 * index + 1)], values[np.uint64(3 * index + 2)]
-
-
-@inlined
-def _put(table: tuple, cells: Vectors, at: int) -> None:
-    cells[at], cells[at + 1], cells[at + 2], cells[at + 3], cells[at + 4] = table[:5]
-    cells[at + 5], cells[at + 6], cells[at + 7], cells[at + 8] = table[5:]
-
-
-@inlined
-def _line(kind: int, limits: Limits, sizes: Vectors, n_cells: int, lost: Vector) -> tuple[Vector, Vector]:
+@subroutine
+def _line(limits: Limits, sizes: Vectors, n_cells: int, lost: Vector) -> tuple[Vector, Vector]:
     """The offset and the slope with which Σ sum² / size reaches `needed` wherever the statistic reaches its floor."""
-    left = limits.weight - lost
+    keep_loops()
+    kind, left = limits.kind, limits.weight - lost
     if kind == Bound.T_RATIO.value:
         offset = (1 + 1 / limits.balance) * 4 * limits.error**2 / left
         return where(left > 0.0, offset, _CERTAIN), where(left > 0.0, (1 + limits.balance) / left, 0.0)
@@ -183,40 +169,37 @@ def _line(kind: int, limits: Limits, sizes: Vectors, n_cells: int, lost: Vector)
 
 
 @inlined
-def _squares(table: tuple, weights: tuple, first: int) -> Vector:
-    a, b, c = to_float32(table[first]), to_float32(table[first + 1]), to_float32(table[first + 2])
-    return a * weights[first] * a + b * weights[first + 1] * b + c * weights[first + 2] * c
+def _add_squares(row: tuple[Vector, Vector, Vector], weights: tuple[Vector, Vector, Vector], total: Vector) -> Vector:
+    zero, one, two = to_float32(row[0]), to_float32(row[1]), to_float32(row[2])
+    return zero * weights[0] * zero + (two * weights[2] * two + (one * weights[1] * one + total))
 
 
 @inlined
-def _nine(cells: Vectors, at: int) -> tuple:
-    first = cells[at], cells[at + 1], cells[at + 2], cells[at + 3], cells[at + 4]
-    return first + (cells[at + 5], cells[at + 6], cells[at + 7], cells[at + 8])  # noqa: RUF005
-
-
-@subroutine
-def _empty_queue(kind: int, main_effect: int, limits: Limits, queue: Queue, survivors: Survivors) -> None:
-    needed = np.float32(np.inf)
-    for place in range(queue.counts[0]):
-        needed = min(needed, limits.thresholds[queue.entries[2, place]])
-    sizes, tallies, squares = vectors(queue.sizes), vectors(queue.tallies), vectors(queue.squares)[0]
-    bounds = screens.bound(kind, main_effect, sizes, tallies, len(queue.sizes), squares, limits.error, needed)
-    for place in range(queue.counts[0]):
-        bound, resample, found = lane(bounds, place), queue.entries[2, place], queue.counts[1]
-        if bound >= limits.thresholds[resample]:
-            queue.counts[1] = found + 1
-            if found < len(survivors.bound):
-                survivors.anchor[found] = queue.entries[0, place]
-                survivors.partner[found] = queue.entries[1, place]
-                survivors.resample[found] = resample
-                survivors.bound[found] = bound
-    queue.counts[0] = 0
+def _first_stage(
+    room: Room, margins: Vectors, totals: Int32s, needed: Float32s, offset: Vector, n_planes: int, n_chunks: int
+) -> int:
+    """Fill `room.bounds`, and return the lanes in which any is reached. Short loops overlap better than one long."""
+    sums, weights, bounds = registers(room.sums), registers(room.weights), registers(room.bounds)
+    highest = minimum(offset, -1.0)
+    for cell in range(len(totals)):
+        own_margins, own_totals, at = margins[cell], totals[cell], 9 * cell
+        three = weights[at + 3], weights[at + 4], weights[at + 5]
+        for chunk in range(n_chunks):
+            so_far = bounds[chunk] if cell else offset - needed[np.uint64(chunk)]
+            bounds[chunk] = _add_squares(_row(sums, own_margins, own_totals, cell, 1, chunk, n_planes), three, so_far)
+        three = weights[at + 6], weights[at + 7], weights[at + 8]
+        for chunk in range(n_chunks):
+            row = _row(sums, own_margins, own_totals, cell, 2, chunk, n_planes)
+            bounds[chunk] = _add_squares(row, three, bounds[chunk])
+        three = weights[at], weights[at + 1], weights[at + 2]
+        for chunk in range(n_chunks):
+            bound = _add_squares(_row(sums, own_margins, own_totals, cell, 0, chunk, n_planes), three, bounds[chunk])
+            bounds[chunk], highest = bound, maximum(bound, highest)
+    return mask_bits(highest >= 0.0)
 
 
 @compiled
 def screen_partners(
-    kind: int,
-    main_effect: int,
     n_planes: int,
     terms: TermTable,
     anchors: Anchors,
@@ -225,65 +208,62 @@ def screen_partners(
     buckets: Buckets,
     room: Room,
     queue: Queue,
-    survivors: Survivors,
-) -> None:
-    """Append to `survivors`, stopping early once they exceed their room. An anchor has `n_planes` classes too."""
-    n_prefix_cells, n_chunks, bundle = anchors.sizes.shape[1], len(terms.chunk_starts) - 1, len(buckets.sums)
-    sizes, weights, n_anchors = registers(room.sizes), registers(room.weights), 0
-    sums, bounds = registers(room.sums), registers(room.bounds)
-    for vector in range(len(partners.positions)):
-        positions = registers(partners.positions)[vector]
-        while n_anchors < len(anchors.positions) and mask_bits(positions > anchors.positions[n_anchors]):
-            n_anchors += 1
-        for anchor in range(n_anchors):
-            slot = anchor % bundle
-            if slot == 0:
-                n_together = min(bundle, n_anchors - anchor)
-                fill_buckets(terms, partners.rows, vector, n_planes, anchors.lists, anchor, n_together, buckets)
-            for cell in range(n_prefix_cells):
-                margin, totals = registers(partners.margins.sizes)[vector, cell], _three(anchors.sizes[anchor, cell], 0)
-                table = _table(registers(buckets.sizes)[slot], n_planes * cell, margin, totals, 0, 1, n_planes)
-                _put(table, sizes, 9 * cell)
-            lost = registers(partners.lost)[vector] + anchors.lost[anchor]
-            offset, slope = _line(kind, limits, sizes, 9 * n_prefix_cells, lost)
-            offset = where(positions > anchors.positions[anchor], offset, -np.inf)
-            for cell in range(9 * n_prefix_cells):
-                weights[cell] = slope * 1.0002 / maximum(to_float32(sizes[cell]), 1.0)
-            for bucket in range(CHUNK):
-                for class_ in range(n_planes * n_prefix_cells):
-                    own, means = registers(buckets.sums)[slot, class_, 0], registers(buckets.means)[slot, class_]
-                    across_chunks(own, means, bucket, n_planes, n_chunks, sums[class_])
-                margins, needed = registers(partners.margins.sums)[vector, bucket], limits.needed[bucket]
-                highest = minimum(offset, -1.0)
-                for cell in range(n_prefix_cells):
-                    nine, levels = _nine(weights, 9 * cell), anchors.sums[anchor, bucket, cell]
-                    for chunk in range(n_chunks):
-                        totals = _three(levels, chunk)
-                        table = _table(sums, n_planes * cell, margins[cell], totals, chunk, MOST_CHUNKS, n_planes)
-                        bound = bounds[chunk] if cell else offset - needed[chunk]
-                        bound += _squares(table, nine, 0) + _squares(table, nine, 3) + _squares(table, nine, 6)
-                        bounds[chunk], highest = bound, maximum(bound, highest)
-                for chunk in range(n_chunks if mask_bits(highest >= 0.0) else 0):
-                    passed = mask_bits(bounds[chunk] >= 0.0)
-                    for cell in range(n_prefix_cells if passed else 0):
-                        totals = _three(anchors.sums[anchor, bucket, cell], chunk)
-                        table = _table(sums, n_planes * cell, margins[cell], totals, chunk, MOST_CHUNKS, n_planes)
-                        _put(table, registers(room.cells), 9 * cell)
-                    while passed:
-                        own_lane, place = lowest_bit(passed), queue.counts[0]
-                        passed &= passed - np.uint64(1)
-                        for cell in range(len(room.cells)):
-                            size = queue.sizes[cell, place] = room.sizes[cell, own_lane]
-                            queue.tallies[cell, place] = (
-                                room.cells[cell, own_lane] + size * limits.centre
-                            ) * limits.step
-                        queue.squares[0, place] = limits.weight - lane(lost, own_lane)
-                        queue.entries[0, place] = anchors.positions[anchor]
-                        queue.entries[1, place] = partners.positions[vector, own_lane]
-                        queue.entries[2, place] = limits.resamples[bucket, chunk]
-                        queue.counts[0] += 1
-                        if queue.counts[0] == LANES:
-                            _empty_queue(kind, main_effect, limits, queue, survivors)
-            if queue.counts[1] > len(survivors.bound):
-                return
-    _empty_queue(kind, main_effect, limits, queue, survivors)
+    start: int,
+) -> tuple[int, int]:
+    """Returns how many tables it has queued, and the `start` from which to go on, or 0 at the end.
+
+    An anchor has `n_planes` classes in each cell of the prefix.
+    """
+    keep_loops()
+    n_chunks, bundle, n_cells = len(terms.chunk_starts) - 1, len(buckets.sums), len(room.cells)
+    sums, sizes, n_anchors, n_queued = registers(room.sums), registers(room.sizes), len(anchors.positions), 0
+    for pair in range(start, len(partners.positions) * n_anchors):
+        vector, anchor = pair // n_anchors, pair % n_anchors
+        later = registers(partners.positions)[vector] > anchors.positions[anchor]
+        if not mask_bits(later):
+            continue
+        if n_queued + _PAIRS_ENTRIES > queue.entries.shape[1]:
+            return n_queued, pair
+        slot = anchor % bundle
+        if slot == 0:
+            n_together = min(bundle, n_anchors - anchor)
+            fill_buckets(terms, partners.rows, vector, n_planes, anchors.lists, anchor // bundle, n_together, buckets)
+        offset = lost = registers(partners.lost)[vector] + anchors.lost[anchor]
+        for bucket in range(CHUNK):
+            margins, totals = registers(partners.margins)[vector, bucket], anchors.totals[anchor, bucket]
+            for index in range(totals.size, 2 * totals.size, 16):
+                prefetch(totals, index)
+            across_chunks(buckets, slot, bucket, n_planes, n_chunks, sums)
+            if bucket == 0:
+                _table(sums, margins, totals, SIZE, n_planes, sizes)
+                offset, slope = _line(limits, sizes, n_cells, lost)
+                offset = where(later, offset, -np.inf)
+                for cell in range(n_cells):
+                    registers(room.weights)[cell] = slope * 1.0002 / maximum(to_float32(sizes[cell]), 1.0)
+            if not _first_stage(room, margins, totals, limits.needed[bucket], offset, n_planes, n_chunks):
+                continue
+            for chunk in range(n_chunks):
+                passed = mask_bits(registers(room.bounds)[chunk] >= 0.0)
+                if passed:
+                    _table(sums, margins, totals, chunk, n_planes, registers(room.cells))
+                while passed:
+                    own, group, place = lowest_bit(passed), n_queued // LANES, n_queued % LANES
+                    for cell in range(n_cells):
+                        size = room.sizes[cell, own]
+                        queue.sizes[group, cell, place] = size
+                        queue.tallies[group, cell, place] = (room.cells[cell, own] + size * limits.centre) * limits.step
+                    queue.squares[group, place] = limits.weight - partners.lost[vector, own] - anchors.lost[anchor]
+                    queue.entries[0, n_queued] = anchors.positions[anchor]
+                    queue.entries[1, n_queued] = partners.positions[vector, own]
+                    queue.entries[2, n_queued] = limits.resamples[bucket, chunk]
+                    passed, n_queued = passed & passed - np.uint64(1), n_queued + 1
+    return n_queued, 0
+
+
+@compiled
+def second_stage(kind: int, main_effect: int, queue: Queue, error: float, bounds: Float32s) -> None:
+    """[group, lane]: the method's own bound on each queued table."""
+    for group in range(len(bounds)):
+        sizes, tallies, n_cells = vectors(queue.sizes)[group], vectors(queue.tallies)[group], queue.sizes.shape[1]
+        squares = vectors(queue.squares)[group]
+        vectors(bounds)[group] = screens.bound(kind, main_effect, sizes, tallies, n_cells, squares, error, -np.inf)
