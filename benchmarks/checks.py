@@ -12,19 +12,19 @@ from gpumdr.resources import MIB
 
 def start_up(folder):
     yield "`gpumdr --help`", f"{min(command(*GPUMDR, '--help').seconds for _ in range(3)):.2f} s", "0.5 s"
-    arguments = ["scan", simulated(folder, snps=50), "--out", folder / "first", "--force", "--backend=cpu"]
+    arguments = ["scan", simulated(folder, snps=300), "--out", folder / "first", "--force", "--backend=cpu"]
     cold = command(*GPUMDR, *arguments, NUMBA_CACHE_DIR=str(folder / "empty-cache"))
     yield "First run, with nothing compiled", f"{cold.seconds:.1f} s", "30 s"
 
 
 def shards(folder):
-    study, options = simulated(folder, snps=30_000), {"permutations": 49, "backend": "cpu", "force": True}
+    study, options = simulated(folder, snps=10_000), {"backend": "cpu", "force": True}
     whole = gpumdr.scan(study, out=folder / "whole", **options).summary["timings"]["scanning"]
     parts = [gpumdr.scan(study, out=folder / "part", shard=(k, 8), **options) for k in range(1, 9)]
     seconds = [storage.read(part).run["seconds"] for part in parts]
     merge = command(*GPUMDR, "merge", folder / "part", "--out", folder / "merged", "--force")
     assert (folder / "merged.tsv").read_bytes() == (folder / "whole.tsv").read_bytes()
-    yield "30,000 SNPs x 49 permutations in 8 shards: added time", f"{sum(seconds) / whole - 1:+.0%}", "15%"
+    yield "10,000 SNPs in 8 shards: added time", f"{sum(seconds) / whole - 1:+.0%}", "15%"
     yield "The slowest of those shards over the quickest", f"{max(seconds) / min(seconds):.2f}", ""
     yield "Their `gpumdr merge`", f"{merge.seconds:.1f} s", ""
     report = [command(*GPUMDR, "report", folder / "merged") for _ in range(2)][-1]

@@ -7,14 +7,10 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
 import gpumdr
-from gpumdr.backends import cpu
-from gpumdr.results import files
 
 GPUMDR = [Path(sys.executable).with_name("gpumdr")]
-_REPLAYED_SECONDS, _REPLAYED_SHARE = 0.05, 0.04
 
 # A child's peak memory starts from its parent's, so a small process of its own starts and times each command.
 _LAUNCHER = """
@@ -48,47 +44,8 @@ def cli_scan(source, **options):
     return command(*GPUMDR, "scan", source, "--force", *flags(options))
 
 
-class _Replays:
-    """The kernel fuses counting with screening. To tell them apart, some calls are repeated without the screen."""
-
-    def __init__(self):
-        self.kernel = cpu.screen_piece
-        self.total = self.whole = self.counting = 0.0
-
-    def __call__(self, matrix, planes, piece, *rest):
-        started = time.perf_counter()
-        n_found = self.kernel(matrix, planes, piece, *rest)
-        finished = time.perf_counter()
-        self.total += finished - started
-        if self.whole < _REPLAYED_SECONDS + _REPLAYED_SHARE * self.total and n_found <= len(rest[-2].bound):
-            self.kernel(matrix, planes, piece._replace(n_resamples=0), *rest)
-            self.whole += finished - started
-            self.counting += time.perf_counter() - finished
-        return n_found
-
-    @property
-    def screening(self):
-        return self.total * max(0, 1 - self.counting / self.whole) if self.whole else 0.0
-
-
-def python_scan(source, out, **options):
-    """The seconds that a scan takes in a running interpreter, and the seconds of each stage."""
-    replays, started = _Replays(), time.perf_counter()
-    with mock.patch.object(cpu, "screen_piece", replays):
-        result = gpumdr.scan(source, **options)
-    files.save(result, out)
-    seconds, timings = (
-        time.perf_counter() - started - replays.counting / options["threads"],
-        result.summary["timings"],
-    )
-    in_backend, scoring = timings["counting_in_threads"] - replays.counting, timings["scoring_in_threads"]
-    if options.get("search"):
-        scoring = timings["scanning"]
-    stages = {
-        "reading": timings["reading"],
-        "counting": (in_backend - replays.screening) / options["threads"],
-        "screening": replays.screening / options["threads"],
-        "scoring": scoring / options["threads"],
-        "writing": seconds + replays.counting / options["threads"] - timings["reading"] - timings["scanning"],
-    }
-    return seconds, stages
+def python_scan(source, **options):
+    """The seconds that a scan takes in a running interpreter."""
+    started = time.perf_counter()
+    gpumdr.scan(source, force=True, **options)
+    return time.perf_counter() - started

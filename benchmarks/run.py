@@ -1,8 +1,8 @@
 """Time every backend at hand beside PLINK 1.9, check that they agree, and print the tables of docs/performance.md.
 
-python -m benchmarks.run                  everything
-python -m benchmarks.run targets checks   some groups
-python -m benchmarks.run --publish        everything, and rewrite the page's tables and plot
+python -m benchmarks.run                    everything, in about an hour
+python -m benchmarks.run targets checks     some groups
+python -m benchmarks.run --quick --publish  smaller studies, in about six minutes, and rewrite the page's tables
 """
 
 import argparse
@@ -21,28 +21,21 @@ from benchmarks import checks, measure, publish, studies
 from benchmarks.cases import CASES
 from gpumdr.backends import cuda
 from gpumdr.resources import available_cores
+from gpumdr.simd import REGISTER_LANES
 
 GROUPS = [*dict.fromkeys(case.group for case in CASES), "checks"]
-_PLINK_SNPS = 6000
-_NUMPY_WORK = 3e6
-"""Entries that the numpy backend gets of a 4,000-sample case, since a whole one would take hours."""
+WIDE_REGISTERS = REGISTER_LANES == 16
+_PLINK_SNPS = 5000
+_NUMPY_SNPS = 6
+"""Of a case's best models, on which the numpy backend must agree. A whole case would take it days."""
 
 
 def plink_rate(folder):
-    """PLINK's BOOST pairs a second on one thread: the best of three whole commands."""
+    """PLINK's BOOST pairs a second on one thread: the better of two whole commands."""
     study = studies.simulated(folder, snps=_PLINK_SNPS)
-    arguments = [
-        "--bfile",
-        study,
-        "--fast-epistasis",
-        "boost",
-        "--threads",
-        1,
-        "--allow-no-sex",
-        "--out",
-        folder / "plink",
-    ]
-    return math.comb(_PLINK_SNPS, 2) / min(measure.command("plink1.9", *arguments).seconds for _ in range(3))
+    arguments = ["--bfile", study, "--fast-epistasis", "boost", "--threads", 1, "--allow-no-sex"]
+    timings = [measure.command("plink1.9", *arguments, "--out", folder / "plink") for _ in range(2)]
+    return math.comb(_PLINK_SNPS, 2) / min(timing.seconds for timing in timings)
 
 
 def hardware():
@@ -51,7 +44,8 @@ def hardware():
     from llvmlite.binding import get_host_cpu_name
 
     plink = subprocess.check_output(["plink1.9", "--version"], text=True).strip()
-    return f"{names[0] if names else platform.machine()} ({get_host_cpu_name()}), {available_cores()} cores; {plink}"
+    processor = f"{names[0] if names else platform.machine()} ({get_host_cpu_name()})"
+    return f"{processor}, {available_cores()} cores, {'with' if WIDE_REGISTERS else 'without'} AVX-512; {plink}"
 
 
 def has_gpu():
@@ -61,50 +55,42 @@ def has_gpu():
         return False
 
 
-def entries_of(summary):
-    return summary["combinations"] * (summary["permutations"] or 1)
-
-
 def assert_same(first, second, what):
     if Path(f"{first}.tsv").read_bytes() != Path(f"{second}.tsv").read_bytes():
         sys.exit(f"The results differ: {what}.")
 
 
-def numpy_rate(folder, source, options, summary):
-    """On the case's first SNPs and permutations, where it must also agree with the cpu backend."""
-    order, n_permutations = options.get("order", 2), min(19, summary["permutations"])
-    budget = _NUMPY_WORK * 4000 / max(4000, summary["samples"]) / (n_permutations + 20) / 3**order
+def compare_with_numpy(folder, source, options):
     ids = pd.unique(gpumdr.load(folder / "cpu").models.filter(regex=r"^snp\d").to_numpy().ravel())
-    n_snps = max((n for n in range(order, 300) if math.comb(n, order) <= budget), default=order)
-    (folder / "some.txt").write_text("\n".join(ids[:n_snps]))
-    options = options | {"extract": folder / "some.txt", "permutations": n_permutations, "force": True}
-    gpumdr.scan(source, out=folder / "some-cpu", backend="cpu", **options)
-    summary = gpumdr.scan(source, out=folder / "some-numpy", backend="numpy", **options).summary
+    options = options | {"extract": list(ids[:_NUMPY_SNPS]), "permutations": 7, "force": True}
+    for backend in ("cpu", "numpy"):
+        gpumdr.scan(source, out=folder / f"some-{backend}", backend=backend, **options)
     assert_same(folder / "some-cpu", folder / "some-numpy", "numpy and cpu")
-    return entries_of(summary) / summary["timings"]["scanning"]
 
 
-def run_case(folder, case):
-    source, options = studies.prepare(folder, case.study)
+def run_case(folder, case, quick):
+    source, options = studies.prepare(folder, case.study | ({"snps": case.quick_snps} if quick else {}))
     options = {"threads": 1} | options | case.scan
     # Compiling is timed on its own, under "checks".
     few_snps = studies.prepare(folder, case.study | {"snps": 30, "samples": 300, "mice": False, "format": None})
-    warm_up = case.scan | few_snps[1] | {"permutations": 1, "backend": "cpu"}
+    warm_up = (
+        case.scan | few_snps[1] | {"permutations": 9, "backend": "cpu", "shuffle": case.scan.get("shuffle", "group")}
+    )
     gpumdr.scan(few_snps[0], **warm_up | ({"evaluations": 1000} if "search" in case.scan else {}))
 
     timing = measure.cli_scan(source, out=folder / "cpu", backend="cpu", **options)
     summary = gpumdr.load(folder / "cpu").summary
-    python_seconds, stages = measure.python_scan(source, folder / "python", backend="cpu", **options)
-    assert_same(folder / "cpu", folder / "python", "the command line and Python")
-    row = {"group": case.group, "case": case.name, "target": case.target, "beside": case.beside}
-    row |= {"snps": summary["snps"], "samples": summary["samples"], "entries": entries_of(summary)}
-    row |= {
-        "seconds": timing.seconds,
-        "peak_mib": timing.peak_mib,
-        "python_seconds": python_seconds,
-        **stages,
-    }
-    row["numpy_rate"] = numpy_rate(folder, source, options, summary)
+    timings, target = summary["timings"], case.target and case.target / (1 if WIDE_REGISTERS else 2)
+    # A search spends part of its evaluations on sets of other sizes.
+    entries = case.scan.get("evaluations", summary["combinations"]) * (summary["permutations"] or 1)
+    row = {"group": case.group, "case": case.name, "target": target, "entries": entries, **timing._asdict()}
+    row |= {"snps": summary["snps"], "samples": summary["samples"], "reading": timings["reading"]}
+    counting = timings["counting_in_threads"] / options["threads"]
+    row |= {"counting": counting, "scoring": timings["scanning"] - counting, "finishing": timings["finishing"]}
+    if not quick:
+        row["python_seconds"] = measure.python_scan(source, out=folder / "python", backend="cpu", **options)
+        assert_same(folder / "cpu", folder / "python", "the command line and Python")
+        compare_with_numpy(folder, source, options | {"shuffle": summary["shuffle"] or "random"})
     if has_gpu():
         row["cuda_seconds"] = measure.cli_scan(
             source, out=folder / "cuda", backend="cuda", **options | {"threads": 4}
@@ -117,27 +103,29 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("groups", nargs="*", help=", ".join(GROUPS))
     parser.add_argument("--publish", action="store_true", help="rewrite these groups in docs/performance.md")
+    parser.add_argument("--quick", action="store_true", help="fewer SNPs, and the command line alone")
     arguments = parser.parse_args()
-    groups = arguments.groups or GROUPS
+    groups = arguments.groups or (["targets", "passes"] if arguments.quick else GROUPS)
     if unknown := set(groups) - set(GROUPS):
         parser.error(f"no group {unknown.pop()}; choose from {', '.join(GROUPS)}")
     if not shutil.which("plink1.9"):
         parser.error("PLINK 1.9 is the yardstick. Install it with: apt-get install plink1.9")
-    chosen = [case for case in CASES if case.group in groups]
-    needed = {case.beside for case in chosen}
+    chosen = [case for case in CASES if case.group in groups and (case.quick_snps or not arguments.quick)]
     with tempfile.TemporaryDirectory(prefix="gpumdr-benchmark-") as scratch:
         folder, rows = Path(scratch), []
         yardstick = plink_rate(folder)
-        for case in (case for case in CASES if case in chosen or case.name in needed):
+        for case in chosen:
             try:
-                rows.append(run_case(folder, case))
+                rows.append(run_case(folder, case, arguments.quick))
                 print(f"{case.name}: {rows[-1]['seconds']:.1f} s", file=sys.stderr)
             except studies.Unavailable as reason:
                 print(f"{case.name}: skipped, as {reason}", file=sys.stderr)
         # The better of before and after, so that a busy moment cannot flatter the ratios.
         yardstick = max(yardstick, plink_rate(folder))
         results = pd.DataFrame(rows)
-        tables = {group: publish.table(results, group, yardstick) for group in groups if group != "checks"}
+        tables = {
+            group: publish.table(results, group, yardstick) for group in dict.fromkeys(row["group"] for row in rows)
+        }
         if "checks" in groups:
             tables["checks"] = publish.markdown(
                 pd.DataFrame(checks.run_all(folder), columns=["Check", "Measured", "Target"])
@@ -147,8 +135,6 @@ def main():
     print("\n\n".join(f"{group}:\n\n{text}" for group, text in tables.items()))
     if arguments.publish:
         publish.rewrite_page(tables)
-        if "targets" in groups:
-            publish.plot(results, yardstick)
 
 
 if __name__ == "__main__":

@@ -67,11 +67,12 @@ def prepare(folder, study):
     prefix = simulated(folder, **options)
     if suffix:
         return _converted(prefix, suffix)
-    table, file = pd.read_csv(f"{prefix}.pheno", sep="\t"), Path(f"{prefix}.columns.tsv")
+    table, file = pd.read_csv(f"{prefix}.pheno", sep="\t"), Path(f"{prefix}.{'covar' if covariates else 'classes'}.tsv")
     if covariates:
         rng, trait = np.random.default_rng(0), table.pop("trait")
         table = table.assign(age=rng.normal(50 + 3 * trait, 10), sex=rng.choice(["F", "M"], len(table)))
-        table.to_csv(file, sep="\t", index=False)
+        if not file.exists():
+            table.to_csv(file, sep="\t", index=False)
         return f"{prefix}.bed", {"covar": file}
     if ordinal:
         table.assign(trait=pd.qcut(table["trait"], 4, labels=False)).to_csv(file, sep="\t", index=False)

@@ -7,10 +7,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from gpumdr.backends.protocol import NO_SNP, Tile
+from gpumdr.engine.capacity import Capacity
 from gpumdr.engine.collectors import Collector
 from gpumdr.engine.job import Job
 from gpumdr.engine.pools import Pool
@@ -21,6 +23,7 @@ from gpumdr.resources import available_cores
 
 _PROBE_SECONDS = 0.8
 _MOST_TILES = 200
+_FEWEST_PARTNERS = 256
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Estimate:
     backend: str
     seconds: float
     memory_mib: int
+    advice: tuple[str, ...] = ()
+    """For a long job, what would shorten it."""
 
 
 def scan_seconds(job: Job, pool: Pool, batch_size: int, n_rescored: dict[int, float]) -> float:
@@ -44,7 +49,7 @@ def scan_seconds(job: Job, pool: Pool, batch_size: int, n_rescored: dict[int, fl
     n_counting = len(pool.worker.backends) if pool.worker and pool.backend == "cuda" else n_threads
     seconds = 0.0
     for order in job.orders:
-        probe = pool.submit(_probe, order, batch_size, pool.capacity.tile_entries[order], n_threads)
+        probe = pool.submit(_probe, order, batch_size, pool.capacity, n_threads)
         counting, scoring, serial = probe.result()
         seconds += counting / n_counting + scoring / n_threads + serial
         if n_rescored[order] and not job.hardware.shard:
@@ -52,7 +57,7 @@ def scan_seconds(job: Job, pool: Pool, batch_size: int, n_rescored: dict[int, fl
     return seconds
 
 
-def _probe(worker: Worker, order: int, batch_size: int, tile_entries: float, n_threads: int) -> tuple[float, ...]:
+def _probe(worker: Worker, order: int, batch_size: int, capacity: Capacity, n_threads: int) -> tuple[float, ...]:
     """One order's seconds of counting, of scoring, and of work that threads do not share."""
     job, n_shards = worker.job, worker.job.shard[1]
     n_permutations, n_combinations = job.n_scanned_permutations, job.n_combinations(order) / n_shards
@@ -65,24 +70,29 @@ def _probe(worker: Worker, order: int, batch_size: int, tile_entries: float, n_t
         once = time.perf_counter() - started
         return 0, once * n_permutations / n_shards, once
 
-    def pass_seconds(collector: Collector, n_resamples: int, n_kept: int) -> np.ndarray:
-        shape = choose_shape(job, order, n_resamples, tile_entries, n_threads)
+    def sample_pass(collector: Collector, n_resamples: int, n_kept: int) -> tuple[np.ndarray, Any]:
+        transformed = capacity.transformed_pairs.get(order, 0) * (n_resamples > 1)
+        shape = choose_shape(job, order, n_resamples, capacity.tile_entries[order], n_threads, transformed)
+        if transformed:
+            # A biobank's whole tile would take several seconds.
+            shape = shape._replace(
+                partners=min(shape.partners, max(_FEWEST_PARTNERS, int(transformed / shape.anchors)))
+            )
         return _resample_seconds(worker, _sample_tiles(job, order, shape), collector, n_combinations, n_kept)
 
-    top = TopModels.empty(order, job.top_sizes)
-    seconds, serial = pass_seconds(top, 1, job.top_sizes[0]), 0.0
+    (seconds, top), serial = sample_pass(TopModels.empty(order, job.top_sizes), 1, job.top_sizes[0]), 0.0
     if n_permutations and job.stand_ins:
         started = time.perf_counter()
         job.stand_ins(0)
         remaking = np.array([0, time.perf_counter() - started]) / n_shards
-        seconds += n_permutations * (remaking + pass_seconds(TopModels.empty(order, (1,) * len(top.sizes)), 1, 1))
+        seconds += n_permutations * (remaking + sample_pass(TopModels.empty(order, (1,) * len(top.sizes)), 1, 1)[0])
     elif n_permutations and job.collector:
-        batch = range(min(batch_size, n_permutations))
+        batch = job.permutations.batch_from(0, batch_size)
         worker.traits(range(1))
         started = time.perf_counter()
         worker.traits(batch)
         serial = (time.perf_counter() - started) * n_permutations / len(batch)
-        seconds += n_permutations * pass_seconds(job.collector.from_arrays(top, batch, {}), len(batch), 1)
+        seconds += n_permutations * sample_pass(job.collector.from_arrays(top.trimmed(), batch, {}), len(batch), 1)[0]
     return *seconds, serial
 
 
@@ -109,21 +119,28 @@ def _sample_tiles(job: Job, order: int, shape: Shape) -> Iterator[Tile]:
 
 def _resample_seconds(
     worker: Worker, sample: Iterator[Tile], collector: Collector, n_combinations: float, n_kept: int
-) -> np.ndarray:
-    """Seconds of counting and of scoring for all combinations under one trait."""
+) -> tuple[np.ndarray, Collector]:
+    """Seconds of counting and of scoring for all combinations under one trait, and what the sample has collected."""
     first = next(sample)
-    warm_up = first._replace(anchors=first.anchors[:1], partners=first.partners[-64:])
-    worker.sweep(warm_up, collector)
-    before, started, n_done = worker.spent.copy(), time.perf_counter(), 0.0
+    # This compiles the kernels, and does little else.
+    worker.sweep(first._replace(anchors=first.anchors[:1], partners=first.partners[-2:]), collector)
+    marks, started, seen = [(0.0, worker.spent.copy())], time.perf_counter(), {first}
     for tile in [first, *islice(sample, _MOST_TILES)]:
-        collector = collector.add(worker.sweep(tile, collector))
-        n_done += tile.n_entries / len(tile.resamples)
-        if time.perf_counter() - started > _PROBE_SECONDS or n_done >= n_combinations:
+        entries = worker.sweep(tile, collector)
+        collector = collector.add(entries) if len(marks) == 1 or tile not in seen else collector
+        seen.add(tile)
+        marks.append((marks[-1][0] + tile.n_entries / len(tile.resamples), worker.spent.copy()))
+        if marks[-1][0] >= n_combinations or (len(marks) > 2 and time.perf_counter() - started > _PROBE_SECONDS):
             break
+    (_, before), (n_first, warm), (n_done, after) = marks[0], marks[1], marks[-1]
     counting, scoring, scored = (
-        (worker.spent[name] - before[name]) / len(first.resamples) for name in ("counting", "scoring", "scored")
+        (after[name] - before[name]) / len(first.resamples) for name in ("counting", "scoring", "scored")
     )
-    # Floors rise as a pass goes on, so the share that is scored falls, about as a power of the entries seen.
     growth = n_combinations / n_done
-    decay = math.log(n_done / max(1.0, scored)) / math.log(max(2, n_done / n_kept)) if growth > 1 else 0
-    return np.array([counting * growth, scoring * growth ** max(0.0, 1 - decay)])
+    if growth <= 1 or n_done == n_first:
+        return np.array([counting, scoring]) * growth, collector
+    # The first tile starts without floors, so only the others show the pace of the rest.
+    pace = (after["counting"] - warm["counting"]) / len(first.resamples) / (n_done - n_first)
+    # Floors rise as a pass goes on, so the share that is scored falls, about as a power of the entries seen.
+    decay = math.log(n_done / max(1.0, scored)) / math.log(max(2, n_done / n_kept))
+    return np.array([counting + pace * (n_combinations - n_done), scoring * growth ** max(0.0, 1 - decay)]), collector

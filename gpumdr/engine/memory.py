@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from gpumdr.backends.cpu import memory_needed
 from gpumdr.engine.job import Job
 from gpumdr.errors import InputError
 from gpumdr.resources import MIB, available_cores, available_memory, memory_budget
-from gpumdr.study.genotypes import MISSING
 
 INTERPRETER = 300 * MIB
 """Python with its libraries and compiled code, which `--memory` does not count."""
@@ -35,13 +35,10 @@ class MemoryPlan(NamedTuple):
 
 def plan_memory(job: Job) -> MemoryPlan:
     genotypes, options = job.genotypes, job.hardware
-    plane_bytes = 8 * genotypes.planes.shape[2]
-    # The cpu backend keeps the genotypes a second time, by sample, in blocks of 512 SNPs.
-    n_planes = 2 + bool(genotypes.level_counts[:, MISSING].any())
-    copy = n_planes * plane_bytes * 512 * -(-genotypes.n_snps // 512)
+    shared, own = memory_needed(genotypes, job.permutations.orbits is not None)
     results = sum(min(job.top_sizes[0], job.n_combinations(order)) * 3**order * _PER_CELL for order in job.orders)
-    fixed = genotypes.planes.nbytes + copy + _PER_SNP * genotypes.n_snps + results
-    per_thread = _PER_THREAD + max((search.bytes_per_thread for search in job.searches.values()), default=0)
+    fixed = (0 if genotypes.on_disk else genotypes.planes.nbytes) + shared + _PER_SNP * genotypes.n_snps + results
+    per_thread = _PER_THREAD + own + max((search.bytes_per_thread for search in job.searches.values()), default=0)
     budget = min(memory_budget(options.memory), available_memory() - INTERPRETER)
     spare = budget - fixed - per_thread
     if spare < 0:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from gpumdr.backends.protocol import NO_SNP, Tile
+from gpumdr.backends.protocol import NO_SNP
 from gpumdr.engine.collectors import Collector, Entries
 from gpumdr.engine.job import Job
 from gpumdr.engine.listed import ListedTile, listed_tiles
@@ -20,7 +20,7 @@ from gpumdr.engine.permuted import PermutationCollector
 from gpumdr.engine.pools import Pending, Pool
 from gpumdr.engine.rescan import rescan
 from gpumdr.engine.state import ScanState
-from gpumdr.engine.tiles import Shape, choose_shape, tiles
+from gpumdr.engine.tiles import Shape, TileRun, choose_shape, in_runs, tiles
 from gpumdr.engine.top import TopModels
 from gpumdr.engine.worker import Worker
 
@@ -111,20 +111,21 @@ class Scheduler:
         sizes = capacity.tile_entries[order], self.pool.n_threads(), capacity.transformed_pairs.get(order, 0)
         shape = Shape(*state.shape or choose_shape(self.job, order, n_resamples, *sizes))
         collector: Collector = (state.current or self._start(state.top, batch)) if batch else state.top
-        units = (
-            listed_tiles(self.job, order, n_resamples)
-            if self.job.listed
-            else tiles(self.job, order, n_resamples, shape)
-        )
-        remaining: Iterator[Tile | ListedTile] = islice(units, state.units_done, None)
+        remaining: Iterator[TileRun | ListedTile]
+        if self.job.listed:
+            remaining = islice(listed_tiles(self.job, order, n_resamples), state.units_done, None)
+        else:
+            left = islice(tiles(self.job, order, n_resamples, shape), state.units_done, None)
+            remaining = in_runs(left, shape, self.job.genotypes.n_snps)
 
-        def submit(tile: Tile | ListedTile) -> Pending:
-            """Each tile starts from the newest collector, so its floors are as high as they can be."""
-            return self.pool.submit(Worker.sweep_listed if self.job.listed else Worker.sweep, tile, collector)
+        def submit(unit: TileRun | ListedTile) -> Pending:
+            """Each starts from the newest collector, so its floors are as high as they can be."""
+            return self.pool.submit(Worker.sweep_listed if self.job.listed else Worker.sweep, unit, collector)
 
-        for tile, entries in self._in_order(remaining, submit):
-            collector, n_entries = collector.add(entries), tile.n_entries
-            state = replace(state, shape=tuple(shape), units_done=state.units_done + 1)
+        for unit, entries in self._in_order(remaining, submit):
+            collector, n_entries = collector.add(entries), unit.n_entries
+            n_tiles = len(unit.tiles) if isinstance(unit, TileRun) else 1
+            state = replace(state, shape=tuple(shape), units_done=state.units_done + n_tiles)
             if isinstance(collector, TopModels):
                 work = state.work_done + _OBSERVED_COST * n_entries
                 state = replace(state, top=collector, n_tried=state.n_tried + n_entries, work_done=work)

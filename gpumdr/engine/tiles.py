@@ -14,6 +14,7 @@ _ALIGNMENT = 512
 """Backends count partners in blocks, and this is a whole number of any of them."""
 _TRANSFORMED_ANCHORS = 128
 """Enough to pay for what each partner needs once."""
+_LONGEST_RUN = 64
 _UNSCREENED_CELLS = 4e6
 """About a tenth of a second of scoring."""
 
@@ -61,6 +62,28 @@ def tiles(job: Job, order: int, n_resamples: int, shape: Shape) -> Iterator[Tile
                     yield Tile(
                         prefix, strip, some_partners, range(resample, min(resample + shape.resamples, n_resamples))
                     )
+
+
+class TileRun(NamedTuple):
+    """Consecutive tiles that go to a worker, and are scored, as one."""
+
+    tiles: tuple[Tile, ...]
+    n_entries: int
+
+
+def in_runs(some: Iterator[Tile], shape: Shape, n_snps: int) -> Iterator[TileRun]:
+    """Above order 2, a prefix may have so few entries that handling it alone would cost more than counting it."""
+    run, n_entries, longest = [], 0, 1
+    enough = shape.anchors * min(shape.partners, n_snps) * shape.resamples // 2
+    for tile in some:
+        run.append(tile)
+        n_entries += tile.n_entries
+        if len(run) >= longest or not tile.prefix or n_entries >= enough:
+            yield TileRun(tuple(run), n_entries)
+            # The first runs are short, so that the later ones start with floors.
+            run, n_entries, longest = [], 0, min(_LONGEST_RUN, 2 * longest)
+    if run:
+        yield TileRun(tuple(run), n_entries)
 
 
 def _rows(job: Job, order: int) -> Iterator[tuple[tuple[int, ...], range, range]]:

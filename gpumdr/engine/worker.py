@@ -6,7 +6,6 @@ import itertools
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,18 +14,20 @@ from numpy.typing import NDArray
 from gpumdr import streams
 from gpumdr.arrays import Combinations, Floats
 from gpumdr.backends.protocol import NO_SNP, Backend, Survivors, Tile
+from gpumdr.engine import candidates
+from gpumdr.engine.candidates import Candidates
 from gpumdr.engine.capacity import Capacity
 from gpumdr.engine.collectors import Collector, Entries
 from gpumdr.engine.job import Job
 from gpumdr.engine.listed import ListedTile
-from gpumdr.engine.tiles import halves
+from gpumdr.engine.tiles import TileRun, halves
 from gpumdr.engine.trial import Trial
 from gpumdr.tables.by_sample import BySample
 from gpumdr.tables.samples import holders_of
 
 MOST_SURVIVORS = 2**18
 """Survivors of one call to a backend. A tile with more is split."""
-_FIRST_ROUND = 2048
+_MOST_WITHOUT_FLOORS = 2**16
 _VALUES_AT_ONCE = 2**17
 """Of the tables that are scored together, so that they stay in cache."""
 _DIGITS = 11
@@ -94,23 +95,19 @@ class Worker:
             )
         return rounded(scores)
 
-    def sweep(self, tile: Tile, collector: Collector) -> Entries:
-        """The tile's entries that could change the collector."""
-        traits = self.traits(collector.batch)
-        order = 1 if tile.anchors.start == NO_SNP else len(tile.prefix) + 2
+    def sweep(self, unit: Tile | TileRun, collector: Collector) -> Entries:
+        """The entries that could change the collector."""
+        traits, pending = self.traits(collector.batch), list(unit.tiles[::-1]) if isinstance(unit, TileRun) else [unit]
+        order = 1 if pending[0].anchors.start == NO_SNP else len(pending[0].prefix) + 2
         found = Entries(np.empty((0, order), np.int32), np.empty(0, np.int32), np.empty((0, collector.floors.shape[1])))
-        pending, started, counting = [tile], time.perf_counter(), 0.0
+        started, counting = time.perf_counter(), 0.0
         while pending:
-            piece = pending.pop()
             counting -= time.perf_counter()
-            survivors = self._screen(traits, order, piece, collector)
+            screened = self._screen_some(traits, order, pending, collector)
             counting += time.perf_counter()
-            if survivors is None:
-                pending += reversed(halves(piece))
-                continue
-            for round_ in _rounds(survivors):
-                new = self._score_survivors(traits, order, piece, round_, collector)
-                if len(new.scores):
+            for round_ in Candidates.of(screened).rounds() if screened else ():
+                new = self._score_candidates(traits, round_, collector)
+                if new is not None and len(new.scores):
                     collector = collector.add(new)
                     found = collector.needed(Entries.join([found, new]))
         self._record(counting=counting, scoring=time.perf_counter() - started - counting)
@@ -129,24 +126,37 @@ class Worker:
         needed = self.job.statistic.to_bound(_lowered(floors)).astype(np.float32)
         return np.where(np.isfinite(needed), np.nextafter(needed, np.float32(-np.inf)), needed)
 
-    def _screen(self, traits: Any, order: int, tile: Tile, collector: Collector) -> Survivors | None:
-        screen = self.job.statistic.screen(order)
-        all_survive = screen is None or np.isneginf(collector.floors[tile.resamples.start : tile.resamples.stop]).any()
-        if all_survive and tile.n_entries > MOST_SURVIVORS:
-            return None
-        if screen is None:
-            return _every_entry(tile)
-        return self.backend.screen(screen, traits, tile, self._bounds_needed(collector.floors), MOST_SURVIVORS)
+    def _screen_some(
+        self, traits: Any, order: int, pending: list[Tile], collector: Collector
+    ) -> list[tuple[Tile, Survivors]]:
+        """Take tiles from the end of `pending`, splitting those that overflow, until there is enough to score."""
+        screen, thresholds = self.job.statistic.screen(order), self._bounds_needed(collector.floors)
+        floorless, most = np.isneginf(collector.floors).any(axis=1), MOST_SURVIVORS
+        screened, n_found = [], 0
+        while pending and n_found < candidates.FIRST_ROUND:
+            tile = pending.pop()
+            survivors: Survivors | None = None
+            if screen is None:
+                survivors = candidates.every_entry(tile) if tile.n_entries <= most else None
+            elif not floorless[tile.resamples.start : tile.resamples.stop].any() or tile.n_entries <= min(
+                most, _MOST_WITHOUT_FLOORS
+            ):
+                survivors = self.backend.screen(screen, traits, tile, thresholds, most)
+            if survivors is None:
+                pending += reversed(halves(tile))
+            elif len(survivors.bound):
+                # A copy, so that the backend's whole buffer is not kept.
+                screened.append((tile, survivors.take(np.arange(len(survivors.bound)))))
+                n_found += len(survivors.bound)
+        return screened
 
-    def _score_survivors(
-        self, traits: Any, order: int, tile: Tile, survivors: Survivors, collector: Collector
-    ) -> Entries:
+    def _score_candidates(self, traits: Any, survivors: Candidates, collector: Collector) -> Entries | None:
         # The floors may have risen since the screen, and a reported combination has its own.
         survivors = survivors.take(survivors.bound >= self._bounds_needed(collector.floors)[survivors.resample, 0])
-        if len(tile.resamples) > 1:
-            survivors = survivors.take(np.argsort((survivors.anchor.astype(np.int64) << 32) + survivors.partner))
-        prefix = [np.full_like(survivors.anchor, position) for position in tile.prefix]
-        combinations = _ascending([self.job.scan_order[p] for p in [*prefix, *survivors[:2]][-order:]])
+        if not len(survivors.bound):
+            return None
+        survivors = survivors.side_by_side()
+        combinations = survivors.combinations(self.job.scan_order)
         floors = collector.floors_of(combinations, survivors.resample)
         hopeful = np.flatnonzero(survivors.bound >= self._bounds_needed(floors[:, 0]))
         combinations, resamples, floors = combinations[hopeful], survivors.resample[hopeful], floors[hopeful]
@@ -164,30 +174,3 @@ class Worker:
         n_best = min(self.job.top_sizes[0] if permutation is None else 1, len(statistics))
         best = np.flatnonzero(statistics >= np.partition(statistics, -n_best)[-n_best])
         return Entries(combinations[best], np.zeros(len(best), np.int32), statistics[best, None]), n_tried
-
-
-def _ascending(places: list[NDArray[np.int32]]) -> Combinations:
-    """Sort each combination. On so short an axis, exchanging whole resamples is far quicker than `np.sort`."""
-    for end in range(len(places) - 1, 0, -1):
-        for place in range(end):
-            pair = places[place : place + 2]
-            places[place : place + 2] = np.minimum(*pair), np.maximum(*pair)
-    return np.stack(places, axis=1)
-
-
-def _every_entry(tile: Tile) -> Survivors:
-    sides = (np.arange(side.start, side.stop, side.step, dtype=np.int32) for side in tile[1:])
-    anchor, partner, resample = (axis.ravel() for axis in np.meshgrid(*sides, indexing="ij"))
-    return Survivors(anchor, partner, resample, np.full(len(anchor), np.inf, np.float32)).take(anchor < partner)
-
-
-def _rounds(survivors: Survivors) -> Iterator[Survivors]:
-    """Highest bounds first. Scoring those raises the floors, which spares most of the others."""
-    size = _FIRST_ROUND
-    while len(survivors.bound) > 2 * size:
-        first = np.zeros(len(survivors.bound), bool)
-        first[np.argpartition(survivors.bound, -size)[-size:]] = True
-        yield survivors.take(first)
-        survivors, size = survivors.take(~first), size * 8
-    if len(survivors.bound):
-        yield survivors

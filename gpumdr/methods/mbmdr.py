@@ -31,7 +31,7 @@ from gpumdr.tables.main_effects import (
     solve,
     to_lanes,
 )
-from gpumdr.tables.screens import Bound, MainEffect, Screen
+from gpumdr.tables.screens import Bound, MainEffect, Pooling, Screen
 from gpumdr.tables.statistic import Claim, Description, Statistic, Tested
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class MBMDR(Statistic):
         main_effect = {"codominant": MainEffect.LEVELS, "additive": MainEffect.DOSE, "none": MainEffect.NONE}[
             self._adjustment(order)
         ]
-        return Screen(Bound.T_RATIO, main_effect)
+        return Screen(Bound.T_RATIO, main_effect, None if self.high_low else Pooling(self.min_cell, self.cell_alpha))
 
     def to_bound(self, statistics: Floats) -> Floats:
         return statistics if self.binary else np.sqrt(np.maximum(statistics, 0))

@@ -47,6 +47,10 @@ class Genotypes:
     flipped: NDArray[np.bool_]
     """[SNP]: allele 1 is the major allele, so the dose is 2 less the level."""
     n_samples: int
+    roomy: bool = True
+    """Whether a backend may keep a second copy of them all."""
+    on_disk: bool = False
+    """The planes are a mapped file, of which the system keeps in memory what it can."""
 
     @classmethod
     def from_doses(cls, doses: NDArray[np.integer]) -> Genotypes:
@@ -66,9 +70,11 @@ class Genotypes:
     @cached_property
     def level_counts(self) -> NDArray[np.int64]:
         """[SNP, 4]: the samples at levels 0, 1, 2 and `MISSING`."""
+        return np.concatenate([_count_levels(chunk, self.n_samples) for chunk in self._chunks()])
+
+    def _chunks(self) -> list[NDArray[np.uint64]]:
         step = max(1, 2**20 // self.planes.shape[2])
-        chunks = [self.planes[start : start + step] for start in range(0, max(1, self.n_snps), step)]
-        return np.concatenate([_count_levels(chunk, self.n_samples) for chunk in chunks])
+        return [self.planes[start : start + step] for start in range(0, max(1, self.n_snps), step)]
 
     @property
     def minor_frequencies(self) -> NDArray[np.float64]:
@@ -78,7 +84,8 @@ class Genotypes:
 
     def level_counts_among(self, members: NDArray[np.uint64]) -> NDArray[np.int64]:
         """`level_counts` over the samples whose bits are set."""
-        return _count_levels(self.planes & members, int(np.bitwise_count(members).sum()))
+        n_members = int(np.bitwise_count(members).sum())
+        return np.concatenate([_count_levels(chunk & members, n_members) for chunk in self._chunks()])
 
     def levels(self, snps: ArrayLike | slice) -> NDArray[np.uint8]:
         """[..., sample]: copies of the minor allele, or `MISSING`."""

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import tempfile
+import weakref
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
-from gpumdr.readers import limits
 from gpumdr.readers.ledger import Ledger, Mask
 from gpumdr.readers.source import Doses, Indices, Stream
-from gpumdr.resources import memory_budget
+from gpumdr.resources import MIB, memory_budget
 from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits, words_for
+
+_LARGEST_COPY = 2048 * MIB
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,28 +66,46 @@ def _passing(snps: Indices, chunk: Genotypes, test: Equilibrium, options: StudyO
 
 
 class Store:
-    """Room for the scanned SNPs, filled chunk by chunk. Rows that are never written take no memory."""
+    """Room for the scanned SNPs, filled chunk by chunk. Rows that are never written take no memory or disk.
+
+    If they might take more than half of the job's memory, they go to a nameless temporary file.
+    """
 
     def __init__(self, n_rows: int, n_samples: int, options: StudyOptions) -> None:
-        self.n_samples, self.size = n_samples, 0
-        row_bytes, budget = 16 * words_for(n_samples), memory_budget(options.memory)
-        self.refusal = limits.too_large(
-            f"The genotypes of {n_rows:,} SNPs and {n_samples:,} samples",
-            n_rows * row_bytes,
-            budget,
-            "scan fewer SNPs with --extract or --chr, for example a list pruned by PLINK",
-        )
-        # Filters may leave few enough SNPs, so then the job is refused only once the room is full.
-        if n_rows * row_bytes > budget and (options.maf, options.geno, options.hwe) == (None, None, None):
-            raise self.refusal
-        self.planes = np.empty((min(n_rows, budget // row_bytes), 2, words_for(n_samples)), np.uint64)
-        self.flipped = np.empty(len(self.planes), bool)
+        self.n_samples, self.size, self._budget = n_samples, 0, memory_budget(options.memory)
+        self._row_bytes, shape = 16 * words_for(n_samples), (n_rows, 2, words_for(n_samples))
+        self._file: IO[bytes] | None = None
+        self.flipped = np.empty(n_rows, bool)
+        if n_rows * self._row_bytes <= self._budget // 2:
+            self.planes = np.empty(shape, np.uint64)
+            return
+        with self._explained():
+            self._file = tempfile.TemporaryFile(prefix="gpumdr-", buffering=0)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+            self.planes = np.asarray(np.memmap(self._file, np.uint64, "w+", shape=shape))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"The genotypes of {len(self.flipped):,} SNPs and {self.n_samples:,} samples need up to "
+                f"{-(-len(self.flipped) * self._row_bytes // MIB):,} MiB, which is over half of this job's memory, and "
+                f"cannot be kept in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR to a folder with room, give "
+                "the job more memory (see --memory), or scan fewer SNPs with --extract or --chr."
+            ) from None
 
     def append(self, planes: NDArray[np.uint64], flipped: Mask) -> None:
         rows = slice(self.size, self.size + len(planes))
-        if rows.stop > len(self.planes):
-            raise self.refusal
-        self.planes[rows], self.flipped[rows], self.size = planes, flipped, rows.stop
+        if self._file:
+            # Through the mapping, a full disk would kill the process instead of raising an error.
+            with self._explained(), open(self._file.fileno(), "wb", closefd=False) as output:
+                output.seek(rows.start * self._row_bytes)
+                output.write(np.ascontiguousarray(planes).data)
+        else:
+            self.planes[rows] = planes
+        self.flipped[rows], self.size = flipped, rows.stop
 
     def fill(
         self, chunks: Iterator[tuple[Indices, Doses]], test: Equilibrium, options: StudyOptions, ledger: Ledger
@@ -104,4 +128,5 @@ class Store:
             self.append(self.planes[moved], self.flipped[moved])
 
     def genotypes(self) -> Genotypes:
-        return Genotypes(self.planes[: self.size], self.flipped[: self.size], self.n_samples)
+        roomy = self.size * self._row_bytes <= min(_LARGEST_COPY, self._budget // 4)
+        return Genotypes(self.planes[: self.size], self.flipped[: self.size], self.n_samples, roomy, bool(self._file))

@@ -28,6 +28,15 @@ class MainEffect(IntEnum):
     LEVELS = 2
 
 
+class Pooling(NamedTuple):
+    """A cell of at least `min_cell` samples is H or L if its t test reaches `cell_alpha`."""
+
+    min_cell: int
+    cell_alpha: float
+
+
 class Screen(NamedTuple):
     bound: Bound
     main_effect: MainEffect = MainEffect.NONE
+    pooling: Pooling | None = None
+    """T_RATIO only, where the statistic is the F of all H cells or of all L cells. A backend may ignore it."""

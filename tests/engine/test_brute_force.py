@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import gpumdr
 from gpumdr.backends.cpu import CpuBackend
 from gpumdr.backends.protocol import Tile
-from gpumdr.engine import pools, scheduler, worker
+from gpumdr.engine import candidates, pools, scheduler, worker
 from gpumdr.engine.maxima import StepDownMaxima, Steps
 from gpumdr.engine.tiles import Shape
 from gpumdr.engine.top import TopModels
@@ -53,7 +53,7 @@ def check(study, make_backend, shape=None, capacity=None, **given):
             patch.setattr(scheduler, "choose_shape", lambda *_: shape)
         if capacity:
             patch.setattr(worker, "MOST_SURVIVORS", capacity)
-            patch.setattr(worker, "_FIRST_ROUND", 2)
+            patch.setattr(candidates, "FIRST_ROUND", 2)
         result = gpumdr.scan(study, **given)
     job = plan_of(study, **given).job
     permutations = [job.permutations[index] for index in range(given["permutations"])]

@@ -1,5 +1,8 @@
 """Scans under `--shuffle group` against brute force over the same permutations."""
 
+from dataclasses import replace
+from itertools import combinations
+
 import numpy as np
 import pytest
 
@@ -10,6 +13,9 @@ from gpumdr.backends.plain import NumpyBackend
 from gpumdr.backends.protocol import Tile
 from gpumdr.engine.tiles import Shape
 from gpumdr.engine.worker import Worker
+from gpumdr.options.study import StudyOptions
+from gpumdr.study.load import load_study
+from gpumdr.tables.label_bound import pooled_t
 from tests.backends.available import each_backend
 from tests.engine.brute_force import count_tables
 from tests.engine.test_brute_force import BINARY, CONTINUOUS, awkward_study, check
@@ -50,7 +56,8 @@ def test_a_large_study_is_counted_in_bundles_and_pieces_without_a_table_of_permu
     monkeypatch.setattr(terms, "_LEAST_FOR_RUNS", 0)
     monkeypatch.setattr(transform, "_BUCKET_BYTES", 2**20)
     monkeypatch.setattr(transform, "_MARGIN_BYTES", 0)
-    for scenario in ("few-cases", "strong-effects"):
+    monkeypatch.setattr(transform, "_LEAST_FOR_LABELS", 0)
+    for scenario in ("few-cases", "normal", "strong-effects"):
         check(awkward_study(scenario, 37, 150), CpuBackend, shuffle="group", permutations=20)
 
 
@@ -84,6 +91,24 @@ def test_no_sum_overflows_and_no_entry_is_lost_in_a_biobank(trait):
     assert set(zip(*kept[:3], strict=True)) >= set(zip(*best[:3], strict=True))
 
 
+@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("adjust", ["codominant", "additive", "none"])
+@pytest.mark.parametrize("error", [1e-4, 0.1, 0.4])
+def test_the_bound_on_labels_holds_for_any_rounding_and_is_tight_without(order, adjust, error):
+    rng, study = np.random.default_rng(order), awkward_study("ties", 12, 700)
+    method, levels = plan_of(study, adjust=adjust, null_model="glm").job.statistic, study.genotypes.levels(slice(None))
+    chosen, everyone = np.array(list(combinations(range(12), order))), np.arange(700)
+    needed = method.to_bound(method.score(count_tables(levels, method.coding, chosen, everyone)))[:, 0]
+    # An error that lines up with cells moves their tests the most.
+    noise = rng.normal(size=(4, 4))[levels[0], levels[rng.integers(1, 12)]]
+    values = method.coding.values + error * noise / np.linalg.norm(noise)
+    tables = count_tables(levels, replace(method.coding, values=values), chosen, everyone)
+    squares = tables.squares[:, 0, 0]
+    bounds = pooled_t(method.screen(order), tables.counts[:, 0, 0], tables.sums[:, 0, 0], (squares, squares), error)
+    assert (bounds >= needed).all()
+    assert error > 0.01 or np.quantile(bounds - 1.05 * needed, 0.9) < 0.01
+
+
 def test_saved_permutations_give_the_same_bytes(tmp_path):
     study = awkward_study("heavy-tails", 20)
     first = gpumdr.scan(study, shuffle="group", permutations=70, save_permutations=True, out=tmp_path / "a")
@@ -91,3 +116,13 @@ def test_saved_permutations_give_the_same_bytes(tmp_path):
     assert (first.summary["shuffle"], again.summary["shuffle"]) == ("group", "file")
     assert first.models.equals(again.models)
     assert first.for_order("permutation_maxima", 2) == again.for_order("permutation_maxima", 2)
+
+
+def test_genotypes_on_disk_give_the_same_result(tmp_path, monkeypatch):
+    gpumdr.simulate(out=tmp_path / "s", snps=1100, samples=150, missing=0.01)
+    options = {"shuffle": "group", "permutations": 7, "top": 20, "backend": "cpu"}
+    in_memory = gpumdr.scan(tmp_path / "s", **options)
+    monkeypatch.setattr("gpumdr.study.quality.memory_budget", lambda _: 1000)
+    monkeypatch.setattr("gpumdr.backends.cpu._SLAB_BYTES", 0)
+    assert load_study(tmp_path / "s", StudyOptions()).genotypes.on_disk
+    assert gpumdr.scan(tmp_path / "s", **options).models.equals(in_memory.models)

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cpu.counting import BLOCK, GROUPS, LANES, Words, list_rows, sample_major
+from gpumdr.backends.cpu import transform
+from gpumdr.backends.cpu.counting import BLOCK, GROUPS, LANES, Words, block_bytes, count_spans, list_rows, sample_major
 from gpumdr.backends.cpu.kernel import Piece, Rule, Sums, TableSplit, screen_piece
-from gpumdr.backends.cpu.transform import TileTransform, pairs_per_second, suits
 from gpumdr.backends.digit_planes import DigitPlaneBackend, DigitPlanes
 from gpumdr.backends.protocol import NO_SNP, Survivors, Tile, even_slices
 from gpumdr.jit import Constant
@@ -28,6 +28,20 @@ _ANCHORS = 256
 """Anchors in a piece: enough to pay for bringing a block into cache."""
 _RESAMPLES = 32
 """Resamples in a piece: enough to share an anchor's cell sizes, and few enough that their margins stay in cache."""
+_SLAB_BYTES = 2**26
+
+
+def slab_blocks(genotypes: Genotypes) -> int:
+    """The blocks that a thread turns sample-major at once, where there is no room to keep them all so."""
+    return max(1, min(16, _SLAB_BYTES // block_bytes(genotypes)))
+
+
+def memory_needed(genotypes: Genotypes, transforms: bool) -> tuple[int, int]:
+    """The bytes that threads share, and the bytes of each."""
+    n_blocks = -(-genotypes.n_snps // BLOCK)
+    shared, slab = (n_blocks, 0) if genotypes.roomy else (0, min(n_blocks, slab_blocks(genotypes)))
+    of_transform = transform.memory_needed(genotypes.n_samples) if transforms else (0, 0)
+    return shared * block_bytes(genotypes) + of_transform[0], max(slab * block_bytes(genotypes), of_transform[1])
 
 
 class CpuBackend(DigitPlaneBackend):
@@ -39,20 +53,21 @@ class CpuBackend(DigitPlaneBackend):
         self._incomplete = genotypes.level_counts[scan_order, MISSING] > 0
         by_block = np.logical_or.reduceat(self._incomplete, np.arange(0, len(scan_order), BLOCK))
         self._planes_in_block = 2 + by_block
-        self._matrix = sample_major(genotypes.planes, scan_order, bool(by_block.any()))
+        self._n_spans, self._slab = count_spans(genotypes.planes.shape[2]), BLOCK * slab_blocks(genotypes)
+        self._matrix = self._matrix_of(range(len(scan_order))) if genotypes.roomy else None
         self._everyone = pack_bits(np.ones(genotypes.n_samples, bool))
 
     def transformed_pairs(self, screen: Screen, coding: Coding, orbits: Orbits, order: int) -> float:
-        if not suits(screen, coding):
+        if not transform.suits(screen, coding):
             return 0
-        return 0.2 * pairs_per_second(self.genotypes.n_samples, orbits.coset_size, order)
+        return 0.2 * transform.pairs_per_second(self.genotypes.n_samples, orbits.coset_size, order)
 
     def screen(
         self, screen: Screen, traits: DigitPlanes, tile: Tile, thresholds: NDArray[np.float32], capacity: int
     ) -> Survivors | None:
-        if traits.spectra and suits(screen, traits.coding):
-            transform = TileTransform(self.genotypes, self.scan_order, traits.spectra, tile)
-            return transform.screen(screen, thresholds, capacity)
+        if traits.spectra and transform.suits(screen, traits.coding):
+            pieces = transform.TileTransform(self.genotypes, self.scan_order, traits.spectra, tile)
+            return pieces.screen(screen, thresholds, capacity)
         survivors, n_found = Survivors.empty(capacity), 0
         prefix_cells, coding = self._prefix_cells(tile.prefix), traits.coding
         split, n_tables = (
@@ -62,14 +77,14 @@ class CpuBackend(DigitPlaneBackend):
         known_cells = len(prefix_cells) if coding.n_parts == 1 and len(prefix_cells) <= 3 else 0
         constants = Constant(screen.bound), int(screen.main_effect), Constant(known_cells)
         tables = aligned_empty((2 * 9 * (n_tables + len(prefix_cells)), LANES), np.int32)
-        for cut in self._cut(traits, tile, n_tables):
-            piece, selections = self._piece(cut, n_tables), self._selections(cut.anchors)
+        for matrix, first_block, cut in self._cut(traits, tile, n_tables):
+            piece, selections = self._piece(cut, first_block, n_tables), self._selections(cut.anchors)
             features, add_tallies = _features(traits, cut.resamples)
             sizes, tallies = (_prepare_sums(selections, each, prefix_cells, piece.bundle) for each in features)
             rule = self._rule(screen, traits, cut, thresholds, add_tallies)
             n_found = screen_piece(
                 *constants,
-                self._matrix,
+                matrix,
                 self._planes_in_block,
                 piece,
                 split,
@@ -84,23 +99,49 @@ class CpuBackend(DigitPlaneBackend):
                 return None
         return survivors.take(slice(n_found))
 
-    def _cut(self, traits: DigitPlanes, tile: Tile, n_tables: int) -> Iterator[Tile]:
+    def tile_entries(self, coding: Coding, order: int) -> float:
+        # Without a lasting matrix, a tile needs enough anchors to pay for its own.
+        return max(super().tile_entries(coding, order), 0 if self.genotypes.roomy else 2**18)
+
+    def _matrix_of(self, positions: range) -> NDArray[np.int32]:
+        some = slice(positions.start, positions.stop)
+        return sample_major(self.genotypes.planes, self.scan_order[some], bool(self._incomplete[some].any()))
+
+    def _slabs(self, partners: range) -> Iterator[tuple[NDArray[np.int32], int, range]]:
+        """Sample-major matrices, each with its first block and its share of the partners."""
+        if self._matrix is not None:
+            yield self._matrix, 0, partners
+            return
+        for start in range(partners.start // BLOCK * BLOCK, partners.stop, self._slab):
+            end = min(start + self._slab, -(-partners.stop // BLOCK) * BLOCK)
+            yield (
+                self._matrix_of(range(start, end)),
+                start // BLOCK,
+                range(max(start, partners.start), min(end, partners.stop)),
+            )
+
+    def _cut(self, traits: DigitPlanes, whole: Tile, n_tables: int) -> Iterator[tuple[NDArray[np.int32], int, Tile]]:
         """Cut a tile so that its row lists and margins stay small."""
-        n_digits, n_spans = traits.fixed.n_planes if traits.fixed else 1, self._matrix.shape[1]
+        n_digits, n_spans = traits.fixed.n_planes if traits.fixed else 1, self._n_spans
         bytes_each = n_digits * (self.genotypes.n_samples // 2 + 150 * n_tables * n_spans)
         n_lists = max(16, _LIST_BYTES // bytes_each)
-        n_resamples = max(1, min(_RESAMPLES, math.isqrt(n_lists), 512 // n_tables, len(tile.resamples)))
-        for some_anchors in even_slices(tile.useful_anchors, min(_ANCHORS, n_lists // n_resamples)):
-            partners = range(max(tile.partners.start, some_anchors.start + 1), tile.partners.stop)
-            for resamples in even_slices(tile.resamples, n_resamples):
-                yield Tile(tile.prefix, some_anchors, partners, resamples)
+        n_resamples = max(1, min(_RESAMPLES, math.isqrt(n_lists), 512 // n_tables, len(whole.resamples)))
+        for matrix, first_block, slab in self._slabs(whole.partners):
+            for anchors in even_slices(
+                whole._replace(partners=slab).useful_anchors, min(_ANCHORS, n_lists // n_resamples)
+            ):
+                partners = range(max(slab.start, anchors.start + 1), slab.stop)
+                for resamples in even_slices(whole.resamples, n_resamples):
+                    yield matrix, first_block, Tile(whole.prefix, anchors, partners, resamples)
 
-    def _piece(self, tile: Tile, n_tables: int) -> Piece:
+    def _piece(self, tile: Tile, first_block: int, n_tables: int) -> Piece:
         anchors, partners, resamples = np.array(tile.anchors, np.int32), tile.partners, tile.resamples
         # With one span, every row is in cache already.
-        bundle = 1 if self._matrix.shape[1] == 1 else max(1, _BUNDLE // (len(resamples) * n_tables))
+        bundle = 1 if self._n_spans == 1 else max(1, _BUNDLE // (len(resamples) * n_tables))
         n_levels = 2 + self._incomplete[anchors]
-        return Piece(anchors, n_levels, partners.start, partners.stop, resamples.start, len(resamples), bundle)
+        return Piece(
+            anchors, n_levels, partners.start, partners.stop, resamples.start, len(resamples), first_block, bundle
+        )
 
     def _selections(self, positions: Sequence[int]) -> Words:
         """Everyone, and then each SNP's samples at level 1, at level 2 and without a call."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gpumdr.jit import compiled, inlined, lowest_bit, popcount, subroutine
 from gpumdr.simd import Vector, Vectors, aligned_zeros, full, scratch, vectors
+from gpumdr.study.genotypes import MISSING, Genotypes
 
 LANES = 16
 GROUPS = 32
@@ -50,10 +51,19 @@ def _span_words(n_words: int) -> int:
     return -(-n_words // -(-n_words // _MOST_SPAN_WORDS))
 
 
+def count_spans(n_words: int) -> int:
+    return -(-n_words // _span_words(n_words))
+
+
+def block_bytes(genotypes: Genotypes) -> int:
+    """Of `sample_major`."""
+    return (2 + bool(genotypes.level_counts[:, MISSING].any())) * 8 * genotypes.planes.shape[2] * BLOCK
+
+
 def sample_major(planes: Words, snps: NDArray[np.int32], any_missing: bool) -> NDArray[np.int32]:
     """[block, span, plane, sample, lane]. The planes are level 1, level 2 and, if needed, missing."""
     n_words = planes.shape[2]
-    n_rows, n_spans = 64 * _span_words(n_words) + 1, -(-n_words // _span_words(n_words))
+    n_rows, n_spans = 64 * _span_words(n_words) + 1, count_spans(n_words)
     matrix = aligned_zeros((-(-len(snps) // BLOCK), n_spans, 2 + any_missing, n_rows, LANES), np.int32)
     _fill_matrix(planes.view(np.int32), snps, matrix)
     return matrix

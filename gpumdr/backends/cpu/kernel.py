@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cpu import screens
 from gpumdr.backends.cpu.counting import BLOCK, GROUPS, LANES, RowLists, sum_feature
+from gpumdr.backends.cpu.screens import screen_bound
 from gpumdr.backends.protocol import Survivors
 from gpumdr.jit import compiled, inlined, lowest_bit, subroutine
 from gpumdr.simd import Vector, Vectors, full, lane, mask_bits, scratch, to_float32, vectors, where
@@ -23,6 +23,8 @@ class Piece(NamedTuple):
     end_partner: int
     first_resample: int
     n_resamples: int
+    first_block: int
+    """The matrix's."""
     bundle: int
     """The anchors that are counted together, span by span, before they are screened."""
 
@@ -145,7 +147,7 @@ def _screen_group(
             sizes[cell], tallies[cell] = to_float32(size), to_float32(tally - size * rule.centre)
         squares = rule.squares[at.anchor, at.resample, training] - lost
         needed = -np.inf if split.n_held_out else rule.thresholds[at.resample, 0]
-        bound = screens.bound(kind, main_effect, sizes, tallies, n_cells, squares, rule.error, needed)
+        bound = screen_bound(kind, main_effect, sizes, tallies, n_cells, squares, rule.error, needed)
         if not split.n_held_out:
             return bound
         total = where(bound >= rule.thresholds[at.resample, 1 + training], np.inf, total + bound)
@@ -215,7 +217,7 @@ def screen_piece(
     """Append to `survivors` and return their number, stopping early once it exceeds their room."""
     bounds, n_anchors = scratch(np.float32, GROUPS), 0
     for block in range(piece.first_partner // BLOCK, (piece.end_partner + BLOCK - 1) // BLOCK):
-        rows, n_planes = vectors(matrix)[block], planes_in_block[block]
+        rows, n_planes = vectors(matrix)[block - piece.first_block], planes_in_block[block]
         _count_margins(rows, n_planes, sizes)
         _count_margins(rows, n_planes, tallies)
         end = min(piece.end_partner - block * BLOCK, BLOCK)

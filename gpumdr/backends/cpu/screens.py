@@ -232,7 +232,7 @@ def _k2(
     return score
 
 
-bound = chosen_by_constant(
+screen_bound = chosen_by_constant(
     {
         Bound.PEARSON: _pearson,
         Bound.T_RATIO: _t_ratio,

@@ -18,6 +18,7 @@ from gpumdr.jit import Constant
 from gpumdr.simd import REGISTER_LANES
 from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits
 from gpumdr.tables.coding import Coding
+from gpumdr.tables.label_bound import pooled_t
 from gpumdr.tables.screens import Bound, Screen
 
 _LIST_BYTES = 2**26
@@ -25,6 +26,8 @@ _MARGIN_BYTES = 2**22
 """Of a piece's anchors, and again of its partners."""
 _BUCKET_BYTES = 5 * 2**20
 _LEAST_BUNDLE = 4
+_LEAST_FOR_LABELS = 15_000
+"""Samples, from which the bound on the cells' labels saves more than it costs."""
 _LEAST_K2_SHARE = 0.25
 """With a rarer category, nearly every table would pass the first stage."""
 
@@ -36,7 +39,12 @@ def suits(screen: Screen, coding: Coding) -> bool:
 
 def pairs_per_second(n_samples: int, n_buckets: int, order: int) -> float:
     """Roughly."""
-    return 1e9 / (0.05 * n_samples + n_buckets * 3 ** max(0, order - 2))
+    return 1e9 / (0.07 * n_samples + n_buckets * 3 ** max(0, order - 2))
+
+
+def memory_needed(n_samples: int) -> tuple[int, int]:
+    """Roughly, the bytes of the terms while they are sorted, and of one thread's lists, rows and margins."""
+    return 400 * n_samples, min(_LIST_BYTES, 400 * n_samples) + 100 * n_samples + 4 * _MARGIN_BYTES
 
 
 class TileTransform:
@@ -63,6 +71,9 @@ class TileTransform:
             bounds = np.empty((-(-n_queued // LANES), LANES), np.float32)
             second_stage(Constant(screen.bound), int(screen.main_effect), queue, limits.error, bounds)
             queued = Survivors(*queue.entries[:, :n_queued], bounds.ravel()[:n_queued])
+            if screen.pooling and self._genotypes.n_samples >= _LEAST_FOR_LABELS:
+                hopeful = np.flatnonzero(queued.bound >= thresholds[queued.resample, 0])
+                queued.bound[hopeful] = np.minimum(queued.bound[hopeful], _label_bounds(screen, queue, limits, hopeful))
             found.append(queued.take(queued.bound >= thresholds[queued.resample, 0]))
             n_found += len(found[-1].bound)
             if n_found > capacity:
@@ -119,6 +130,12 @@ class TileTransform:
 
     def _lost(self, snps: Int32s) -> NDArray[np.float32]:
         return self._spectra.most_lost(self._genotypes, snps)
+
+
+def _label_bounds(screen: Screen, queue: Queue, limits: Limits, chosen: NDArray[np.int64]) -> NDArray[np.float64]:
+    groups, lanes = np.divmod(chosen, LANES)
+    sizes, tallies = (each[groups, :, lanes].astype(np.float64) for each in (queue.sizes, queue.tallies))
+    return pooled_t(screen, sizes, tallies, (queue.squares[groups, lanes], limits.weight * (1 + 2e-4)), limits.error)
 
 
 def _by_snp(margins: Int32s, n_snps: int) -> Int32s:

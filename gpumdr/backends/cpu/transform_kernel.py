@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cpu import screens
 from gpumdr.backends.cpu.buckets import SIZE, SLOTS, Buckets, across_chunks, fill_buckets
 from gpumdr.backends.cpu.counting import LANES
+from gpumdr.backends.cpu.screens import log, screen_bound
 from gpumdr.backends.cpu.terms import CHUNK, Int32s, TermLists, TermTable
 from gpumdr.jit import compiled, inlined, keep_loops, lowest_bit, subroutine
 from gpumdr.simd import (
@@ -162,9 +162,9 @@ def _line(limits: Limits, sizes: Vectors, n_cells: int, lost: Vector) -> tuple[V
         slope = (2.0 if kind == Bound.DEVIANCE.value else 1.0) / (share * sqrt(1.0 - share))
     if kind == Bound.K2.value:
         # A binomial's chance at its own mean is at least 1 / sqrt(2 n), and at most 1 / sqrt(2 pi n variance).
-        offset = 0.01 + 0.5 * screens.log((size + 1.0) * (size + 1.0) / (2 * math.pi * size * variance))
+        offset = 0.01 + 0.5 * log((size + 1.0) * (size + 1.0) / (2 * math.pi * size * variance))
         for cell in range(n_cells):
-            offset -= 0.5 * screens.log(0.5 * maximum(to_float32(sizes[cell]), 1.0) + 0.5)
+            offset -= 0.5 * log(0.5 * maximum(to_float32(sizes[cell]), 1.0) + 0.5)
     return where(share > 0.0, offset, _CERTAIN), where(share > 0.0, slope * limits.step**2, 0.0)
 
 
@@ -266,4 +266,4 @@ def second_stage(kind: int, main_effect: int, queue: Queue, error: float, bounds
     for group in range(len(bounds)):
         sizes, tallies, n_cells = vectors(queue.sizes)[group], vectors(queue.tallies)[group], queue.sizes.shape[1]
         squares = vectors(queue.squares)[group]
-        vectors(bounds)[group] = screens.bound(kind, main_effect, sizes, tallies, n_cells, squares, error, -np.inf)
+        vectors(bounds)[group] = screen_bound(kind, main_effect, sizes, tallies, n_cells, squares, error, -np.inf)
