@@ -5,13 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
 from gpumdr.engine.job import Job
 from gpumdr.nulls.orbits import Orbits, within_strata
-from gpumdr.readers.samples import NOBODY, join_ids
 from gpumdr.study.model import Study
 
 TRANSFORMED_ORDERS = (2, 3)
@@ -29,8 +26,8 @@ def with_shuffle(job: Job, study: Study, shuffle: str, coin_per_child: bool = Fa
     permutations = job.permutations
     if permutations.given is not None or not permutations.count:
         return job
-    if study.matched and not coin_per_child:
-        permutations = replace(permutations, blocks=_families(study.samples, permutations.strata))
+    if study.families and not coin_per_child and study.families.codes.max() < permutations.strata.max():
+        permutations = replace(permutations, blocks=study.families.codes)
     if shuffle == "group" or (shuffle == "auto" and _group_pays(job)):
         grouped = permutations.from_group(job.scores)
         assert grouped.orbits
@@ -58,20 +55,3 @@ def _mixes_well(orbits: Orbits, centred: Floats) -> bool:
     # A count of whole words must not sit on the limit, where the last bit of a sum would decide.
     enough_words = moving**2 > (_FEWEST_WORDS - 1e-6) * np.square(by_word).sum()
     return bool(enough_words and fixed <= (_MOST_FIXED_SHARE + 1e-6) * (moving + fixed))
-
-
-def _families(samples: pd.DataFrame, pairs: NDArray[np.int64]) -> NDArray[np.int64] | None:
-    """[sample]: pairs whose children share a parent share a number, since linkage ties their transmissions together.
-
-    None if no two do.
-    """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    parents = np.concatenate([samples["father"].to_numpy(object), samples["mother"].to_numpy(object)])
-    known, n_pairs = parents != NOBODY, pairs.max() + 1
-    numbers = n_pairs + pd.factorize(join_ids(np.tile(samples["fid"].to_numpy(object), 2), parents))[0]
-    n_nodes = numbers.max() + 1
-    links = coo_array((np.ones(known.sum()), (np.tile(pairs, 2)[known], numbers[known])), shape=(n_nodes, n_nodes))
-    families = pd.factorize(connected_components(links, directed=False)[1][pairs])[0].astype(np.int64)
-    return families if families.max() + 1 < n_pairs else None

@@ -46,7 +46,7 @@ def awkward_study(scenario, n_snps=14, n_samples=257, seed=0):
 
 
 def check(study, make_backend, shape=None, capacity=None, **given):
-    given = {"top": 9, "permutations": 13, "threads": 2} | given
+    given = {"top": 9, "permutations": 13, "threads": 2, "null_model": "glm"} | given
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pools, "open_backends", lambda _name, _devices, *data: [make_backend(*data)])
         if shape:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from gpumdr.engine.shuffle import with_shuffle
 from gpumdr.nulls.orbits import Orbits, within_strata
+from gpumdr.study.model import Families
 from tests.studies import make_study, plan_of, random_doses
 
 TRAITS = {
@@ -82,12 +83,9 @@ def test_auto_takes_the_group_where_it_is_sound_and_pays(n_snps, n_cases, option
 
 
 @pytest.mark.parametrize("shuffle", ["group", "random"])
-def test_children_who_share_a_parent_swap_together(shuffle):
+def test_the_pairs_of_a_family_swap_together(shuffle):
     doses, pairs = random_doses(np.random.default_rng(0), 5, 80), np.arange(80) // 2
-    study = make_study(doses, np.arange(80) % 2 == 0, groups=pairs, matched=True)
-    # Each father has two children, and each mother two by different fathers: ten families of four.
-    study.samples["fid"], study.samples["father"] = "1", [f"F{pair // 2}" for pair in pairs]
-    study.samples["mother"] = [f"M{pair // 4}-{pair % 2}" for pair in pairs]
+    study = make_study(doses, np.arange(80) % 2 == 0, groups=pairs, matched=True, families=Families(pairs // 4))
     for coin_per_child in (False, True):
         permutations = shuffled(study, shuffle, coin_per_child, permutations=63)
         swapped = np.array([permutations[index] != np.arange(80) for index in range(63)]).reshape(63, 10, 8)
