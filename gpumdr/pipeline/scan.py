@@ -13,6 +13,7 @@ from typing import Any
 
 from gpumdr import methods
 from gpumdr.engine import storage
+from gpumdr.engine.advice import advice
 from gpumdr.engine.checkpoint import Checkpoint
 from gpumdr.engine.estimate import Estimate, scan_seconds
 from gpumdr.engine.job import Job
@@ -173,6 +174,7 @@ def _estimate(plan: Plan, reading_seconds: float) -> Estimate:
     with open_pool(job, memory.n_threads) as pool:
         n_rescored = {order: plan.correction.n_rescored(order) for order in job.orders}
         seconds = scan_seconds(job, pool, memory.batch_size(pool.capacity.bytes_per_permutation), n_rescored)
+        savings = advice(job, pool, seconds)
     return Estimate(
         job.genotypes.n_samples,
         job.genotypes.n_snps,
@@ -181,6 +183,7 @@ def _estimate(plan: Plan, reading_seconds: float) -> Estimate:
         pool.description,
         _START_AND_FINISH_SECONDS + reading_seconds + seconds,
         memory.peak_bytes(pool.capacity.bytes_per_permutation) // MIB,
+        savings,
     )
 
 
