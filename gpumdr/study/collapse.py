@@ -18,7 +18,9 @@ from gpumdr.study.model import Study
 
 N_GROUPS = 3
 MOST_IN_TREE = 500
-"""The commonest profiles. Ward's tree takes quadratic time, so any others join the nearer branch."""
+"""Samples. Ward's tree takes quadratic time, so a systematic sample grows it and each profile joins the nearer half."""
+OWN_GROUP_SHARE = 0.1
+"""Of the samples. So many without any minor allele are a group, which the tree would mix with carriers."""
 
 Profiles = NDArray[np.intp]
 
@@ -30,15 +32,20 @@ def _halves(points: Floats, sizes: NDArray[np.int64], group: Profiles, min_cell:
 
     if len(group) < 2:
         return []
-    leaves, others = group[:MOST_IN_TREE], group[MOST_IN_TREE:]
-    node, apart = to_tree(ward(pdist(points[leaves]))), leaves[:0]
-    while sizes[apart].sum() < min_cell and not node.is_leaf():
-        branch, node = sorted((node.left, node.right), key=lambda child: sizes[leaves[child.pre_order()]].sum())
-        apart = np.append(apart, leaves[branch.pre_order()])
-    halves = [apart, leaves[node.pre_order()]]
-    nearer = cdist(points[others], [points[half].mean(axis=0) for half in halves]).argmin(axis=1)
-    halves = [np.sort(np.append(half, others[nearer == side])) for side, half in enumerate(halves)]
+    n_samples = sizes[group].sum()
+    step = -(-n_samples // MOST_IN_TREE)
+    leaves = points[group.repeat(sizes[group])[::step]]
+    node, apart = to_tree(ward(pdist(leaves))), []
+    while len(apart) * step < min_cell and not node.is_leaf():
+        branch, node = sorted((node.left, node.right), key=lambda child: child.count)
+        apart += branch.pre_order()
+    nearer = cdist(points[group], [leaves[half].mean(axis=0) for half in (apart, node.pre_order())]).argmin(axis=1)
+    halves = [group[nearer == side] for side in (0, 1)]
     return halves if min(sizes[half].sum() for half in halves) >= min_cell else []
+
+
+def _scatter(points: Floats, sizes: NDArray[np.int64]) -> float:
+    return float(np.sum(sizes[:, None] * (points - np.average(points, axis=0, weights=sizes)) ** 2))
 
 
 def cluster(levels: NDArray[np.uint8], min_cell: int) -> NDArray[np.uint8]:
@@ -46,27 +53,26 @@ def cluster(levels: NDArray[np.uint8], min_cell: int) -> NDArray[np.uint8]:
     called = (levels != MISSING).any(axis=0)
     filled = np.ascontiguousarray(np.where(levels == MISSING, 0, levels)[:, called].T)
     _, firsts, profile, sizes = np.unique(filled.view(f"V{len(levels)}")[:, 0], True, True, True)
-    commonest = np.argsort(-sizes, kind="stable")
-    profiles, sizes = filled[firsts[commonest]], sizes[commonest]
-    spread = filled.std(axis=0)
-    points = profiles / np.where(spread > 0, spread, 1)
+    profiles, variances = filled[firsts], np.maximum(filled.var(axis=0), 1e-12)
+    loads = profiles.sum(axis=1)
+    # Carriers of different rare alleles are all equally far apart, and only their loads can order them.
+    points = np.column_stack([profiles / np.sqrt(variances), loads / np.sqrt(variances.mean())])
 
     groups = [np.arange(len(sizes))]
-    # Among rare variants most samples carry none. As one leaf of many, they would be mixed with carriers.
-    if N_GROUPS * sizes[0] >= sizes.sum() and min(sizes[0], sizes[1:].sum()) >= min_cell:
+    if loads[0] == 0 and sizes[0] >= OWN_GROUP_SHARE * sizes.sum() and min(sizes[0], sizes[1:].sum()) >= min_cell:
         groups = [groups[0][:1], groups[0][1:]]
     while len(groups) < N_GROUPS:
-        groups.sort(key=lambda group: -len(group) * points[group].var(axis=0).sum())
+        groups.sort(key=lambda group: -_scatter(points[group], sizes[group]))
         cuts = ((place, _halves(points, sizes, group, min_cell)) for place, group in enumerate(groups))
         place, halves = next((cut for cut in cuts if cut[1]), (0, []))
         if not halves:
             break
         groups[place : place + 1] = halves
 
-    groups.sort(key=lambda group: np.average(profiles[group].sum(axis=1), weights=sizes[group]))
+    groups.sort(key=lambda group: np.average(loads[group], weights=sizes[group]))
     numbers, doses = np.empty(len(sizes), np.uint8), np.full(levels.shape[1], MISSING, np.uint8)
     for number, group in enumerate(groups):
-        numbers[commonest[group]] = number
+        numbers[group] = number
     doses[called] = numbers[profile]
     return doses
 

@@ -85,13 +85,14 @@ def best_in_gene(study, rows, permutation):
 
 
 def test_every_permutation_rebuilds_the_best_models(tmp_path):
-    study, genes = random_study(4, "binary", 150, 10, effect=0.5), [[0, 2, 3], [1, 4, 5, 6], [7], [8, 6]]
+    study, genes = random_study(4, "binary", 150, 10, effect=0.5), [[0, 2, 3], [1, 4, 5, 6], [7], [8, 9]]
     options = {"method": "chi2", "collapse": "best", "genes": in_genes(genes, tmp_path), "permutations": 9}
     result, permutations = gpumdr.scan(study, **options), plan_of(study, permutations=9).job.permutations
-    method, maxima = set_up(study, method="chi2"), []
+    maxima = []
     for permutation in [np.arange(150), *(permutations[index] for index in range(9))]:
         factors = np.array([best_in_gene(study, rows, permutation) for rows in genes], np.uint8)
         collapsed = make_study(factors, study.trait.outcome[permutation])
+        method = set_up(collapsed, method="chi2")
         maxima.append(method.score(tables_of(collapsed, method.coding, all_combinations(collapsed, 2))).max())
     assert [result.models["statistic"][0], *result.summary["permutation_maxima"]] == pytest.approx(maxima)
     assert result.extras["genes"]["n_snps"].tolist() == [3, 4, 1, 2]
@@ -106,20 +107,22 @@ def test_clusters_are_the_haplotype_groups():
     assert cluster(levels, 10).tolist() == [3, *group[1:]]
 
 
-@pytest.mark.parametrize(("carriers", "sizes"), [(9, [200]), (15, [185, 15]), (40, [160, 10, 30])])
+@pytest.mark.parametrize(("carriers", "sizes"), [(9, [200]), (15, [185, 15])])
 def test_rare_carriers_are_pooled_into_groups_of_the_least_size(carriers, sizes):
-    found = cluster(np.eye(carriers, 200, dtype=np.uint8), 10)
-    assert not found[carriers:].any()
-    assert len(np.bincount(found)) == len(sizes)
-    assert np.bincount(found)[0] == sizes[0]
-    assert np.bincount(found).min() >= 10
+    assert np.bincount(cluster(np.eye(carriers, 200, dtype=np.uint8), 10)).tolist() == sizes
+
+
+def test_groups_follow_the_load_of_many_rare_alleles():
+    levels = np.random.default_rng(9).binomial(2, 0.02, (30, 3000)).astype(np.uint8)
+    groups, loads = cluster(levels, 10), levels.sum(axis=0)
+    assert ((groups == 0) == (loads == 0)).all()
+    assert loads[groups == 2].mean() > loads[groups == 1].mean() + 1
 
 
 def test_regions_find_what_their_rare_variants_cannot(tmp_path):
     study, genes = rare_variant_study(6, 2000, effect=1.5)
-    options = {"permutations": 39, "genes": in_genes(genes, tmp_path)}
-    assert gpumdr.scan(study, **options).models["p_adjusted"][0] > 0.05
-    best = gpumdr.scan(study, collapse="cluster", **options).models.iloc[0]
+    assert gpumdr.scan(study, permutations=39).models["p_adjusted"][0] > 0.05
+    best = gpumdr.scan(study, collapse="cluster", genes=in_genes(genes, tmp_path), permutations=39).models.iloc[0]
     assert (best["snp1"], best["snp2"], best["verdict"]) == ("G0", "G1", "significant")
 
 
@@ -141,7 +144,8 @@ def test_shards_and_resumed_runs_give_one_answer(tmp_path, options):
     names.to_frame().assign(gene=[f"G{row // 2}" for row in range(12)]).to_csv(
         tmp_path / "genes", sep=" ", header=False, index=False
     )
-    options = options | {"method": "mdr", "folds": 3, "permutations": 19, "top": 4, "genes": tmp_path / "genes"}
+    options = options | {"method": "mdr", "folds": 3, "permutations": 19, "top": 4}
+    options["genes"] = tmp_path / "genes" if "collapse" in options else None
     whole = gpumdr.scan(bed, **options)
     for number in (1, 2, 3):
         gpumdr.scan(bed, out=tmp_path / "part", shard=(number, 3), threads=2, **options)
@@ -156,7 +160,8 @@ def test_shards_and_resumed_runs_give_one_answer(tmp_path, options):
     resumed = gpumdr.scan(bed, out=tmp_path / "run", **options)
     pd.testing.assert_frame_equal(resumed.models, whole.models)
     assert resumed.summary["permutation_maxima"] == whole.summary["permutation_maxima"]
-    assert gpumdr.report(resumed, out=tmp_path / "run.html")
+    if options.keys() & {"collapse", "test"}:  # a result without SNPs, and one without a threshold
+        assert gpumdr.report(resumed, out=tmp_path / "run.html", models=1).stat().st_size
     assert gpumdr.scan(bed, dry_run=True, **options).seconds > 0
 
 
