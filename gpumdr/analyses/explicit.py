@@ -61,10 +61,7 @@ class Explicit(MaxT):
     """MaxT, in a job whose stand-ins are `ShuffledSnps`."""
 
     def cautions(self) -> list[str]:
-        return [
-            "With --correction explicit, the null hypothesis is that the SNPs are independent within each class of "
-            "the trait. Main effects are allowed for, and linkage is not."
-        ]
+        return ["The shuffles of --correction explicit allow for main effects, but not for linkage between SNPs."]
 
 
 def explicit_test(method: Statistic, tables: Tables, n_permutations: int, seed: int) -> Floats:

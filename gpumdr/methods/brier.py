@@ -54,20 +54,17 @@ class Brier(SampleClassifier):
         if len(points) > options.time_points:
             shares = np.arange(1, options.time_points + 1) / options.time_points
             points = np.unique(np.quantile(time[event], shares, method="inverted_cdf"))
-        if len(points) < 2 or points[0] < 0:
-            raise InputError("--measure brier needs events at two or more different times, none of them negative.")
         # Point 0 is the start. An event is put off to the next point, and a censored sample lasts to the one before.
         last = np.where(event, 1 + np.searchsorted(points, time), np.searchsorted(points, time, side="right"))
         self.fates = (2 * last + event).astype(np.uint32)
         at_risk, surviving = _at_risk_and_surviving(np.bincount(self.fates).reshape(-1, 2).astype(float))
         # The inverse of the censoring curve, just before each point.
         self.weights = len(time) * np.append(1, np.cumprod(surviving)[:-1]) / at_risk
-        self.spans = np.concatenate([[0], np.diff(points), [0]]) / points[-1]
         self.coding = Coding(np.zeros(len(time), np.int8), 1)
 
     def _evaluate(self, training: Samples, tested: Samples) -> tuple[NDArray[np.int8], Floats, Floats]:
-        """The cells' signs, the sum of the tested samples' integrated Brier scores, and [set] their number."""
-        n_cells, n_fates = training.n_cells, 2 * len(self.spans)
+        """The cells' signs, the sum of the tested samples' Brier scores, and [set] their number."""
+        n_cells, n_fates = training.n_cells, 2 * len(self.weights)
         signs = np.empty((len(training.cells), len(training.sets), n_cells), np.int8)
         losses = np.empty(signs.shape[:2])
         counts = np.bincount(training.part * np.uint32(n_fates) + self.fates, None, training.n_parts * n_fates)
@@ -75,7 +72,7 @@ class Brier(SampleClassifier):
         everyone = _at_risk_and_surviving(training.by_set(by_part)[0])[1]
         starts = training.part * np.uint32((n_cells + 1) * n_fates) + self.fates
         sides = training.sets, training.others, tested.sets, tested.others
-        _losses(training.cells, starts, training.n_parts, *sides, everyone, self.weights, self.spans, signs, losses)
+        _losses(training.cells, starts, training.n_parts, *sides, everyone, self.weights, signs, losses)
         return signs, losses, tested.by_set(by_part)[0].sum(axis=(1, 2))
 
     def judge(self, training: Samples, tested: Samples) -> Floats:
@@ -120,14 +117,15 @@ def _surviving_shares(risks: Risks, shares: Floats) -> None:
 
 
 @inlined
-def _loss(risks: Risks, shares: Floats, weights: Floats, spans: Floats) -> float:
+def _loss(risks: Risks, shares: Floats, weights: Floats) -> float:
+    """The mean over the time points. Weighting them by their spans would let a long tail of times drown the rest."""
     surviving, dead, loss = 1.0, 0.0, 0.0
-    for point in range(len(spans)):
+    for point in range(1, len(weights)):
         surviving *= shares[point]
         dead += risks[2 * point + 1] * weights[point]
         alive = (risks[2 * point] - risks[2 * point + 1]) * weights[point]
-        loss += spans[point] * (surviving * surviving * dead + (1 - surviving) * (1 - surviving) * alive)
-    return loss
+        loss += surviving * surviving * dead + (1 - surviving) * (1 - surviving) * alive
+    return loss / (len(weights) - 1)
 
 
 @inlined
@@ -155,12 +153,11 @@ def _losses(
     tested_others: bool,
     everyone: Floats,
     weights: Floats,
-    spans: Floats,
     signs: NDArray[np.int8],
     losses: Floats,
 ) -> None:
     """`everyone` is [set, point]: the training samples' own surviving shares."""
-    n_cells, n_points = signs.shape[2], len(spans)
+    n_cells, n_points = signs.shape[2], len(weights)
     by_part = np.empty((n_parts, (n_cells + 1) * 2 * n_points), np.int32)
     whole, chosen = np.empty(by_part.shape[1], np.int32), np.empty(by_part.shape[1], np.int32)
     pools, shares = np.empty((3, 2 * n_points), np.int32), np.empty((max(n_cells, 2), n_points))
@@ -187,7 +184,7 @@ def _losses(
                 _take_set(by_part, whole, tested[set_], tested_others, chosen)
                 _pool(by_cell, sign, pools)
             # Predicting the samples without a cell too keeps every combination's score on one scale.
-            loss = _loss(pools[2], everyone[set_], weights, spans)
+            loss = _loss(pools[2], everyone[set_], weights)
             for pool in range(2):
-                loss += _loss(pools[pool], shares[pool], weights, spans)
+                loss += _loss(pools[pool], shares[pool], weights)
             losses[entry, set_] = loss

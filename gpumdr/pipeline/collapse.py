@@ -63,9 +63,8 @@ def collapse(study: Study, null: NullModel, options: MethodOptions) -> Collapsed
     if not genes:
         raise InputError("--collapse finds none of the scanned SNPs in a gene. Check --genes and the filters.")
     n_unlisted = int((study.snps["gene"].isna() & study.snps["labels"].isna()).sum())
-    notes = [
-        f"The scan combines {counted(len(genes), 'gene')}, and leaves out the {counted(n_unlisted, 'SNP')} in none."
-    ]
+    notes = [f"Each of {counted(len(genes), 'gene')} is scanned as one factor, in place of its SNPs."]
+    notes += [f"Left out {counted(n_unlisted, 'SNP')} in no gene."] * bool(n_unlisted)
     if options.collapse == "cluster":
         assert options.min_cell
         doses = np.array([cluster(study.genotypes.levels(rows), options.min_cell) for rows in genes.values()])

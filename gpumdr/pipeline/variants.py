@@ -25,8 +25,8 @@ def read_study(input: Any, options: ScanOptions, check_size: SizeCheck | None = 
     """With `--combine`, the listed traits become one."""
     if options.combine is None:
         return load_study(input, options, check_size)
-    if options.trios or options.repeats:
-        raise InputError("--combine takes one row for each real sample. Drop --trios and --repeats.")
+    if options.matching or options.repeats:
+        raise InputError("--combine takes one row for each real sample. Drop --trios, --sib-pairs and --repeats.")
     if not isinstance(input, Study):
         reader = StudyReader(input, options, check_size)
         if len(names := reader.trait_names()) > 1:

@@ -119,7 +119,7 @@ def one_less_brier(time, event, cell, training, tested):
     dead = event[:, None] & (time[:, None] <= points)
     alive = ~dead & (time[:, None] >= points)
     losses = dead * predicted**2 / uncensored(time)[:, None] + alive * (1 - predicted) ** 2 / uncensored(points)
-    return 1 - losses[tested].mean(axis=0)[:-1] @ np.diff(points) / points[-1]
+    return 1 - losses[tested].mean()
 
 
 @pytest.mark.parametrize(("decimals", "time_points"), [(9, 1000), (1, 1000), (9, 8)])

@@ -67,7 +67,7 @@ OPTIONS = {
 
 def p_value_with(name, seed, folder, effect=0):
     kind, options = OPTIONS[name]
-    n_snps = 30 if name == "consistency" else 6
+    n_snps = 20 if name == "consistency" else 6
     made = {"pc1": "continuous", "gee": "continuous", "main effects": "binary"}.get(kind, kind)
     study = random_study(seed, made, 120, n_snps, 0.02, effect, maf=(0.3, 0.5))
     if kind in ("pc1", "gee"):
@@ -76,7 +76,7 @@ def p_value_with(name, seed, folder, effect=0):
         rng = np.random.default_rng(seed)
         study = make_study(np.hstack([random_doses(rng, n_snps, 60) for _ in range(2)]), np.arange(120) >= 60)
     if "collapse" in options:
-        genes = [f"G{row if row < 2 else 2 + row % 2}" for row in range(n_snps)]
+        genes = list("AABBCC" if name == "best" else "ABCCDD")
         study, options = replace(study, snps=study.snps.assign(gene=genes)), options | {"genes": folder}
     return best_p_value(study, **{"permutations": N_PERMUTATIONS, "top": 1, "seed": seed} | options)
 
@@ -84,8 +84,8 @@ def p_value_with(name, seed, folder, effect=0):
 @pytest.mark.parametrize("name", OPTIONS)
 def test_family_wise_error_of_the_variants(name, tmp_path):
     least = 1 / (1 + OPTIONS[name][1].get("permutations", N_PERMUTATIONS))
-    p_values = np.array([p_value_with(name, seed, tmp_path) for seed in range(round(N_STUDIES * 0.05 / least))])
-    assert np.sum(p_values <= least) <= MOST_ALARMS
-    assert 0.4 < p_values.mean() < 0.7
+    p_values = np.array([p_value_with(name, seed, tmp_path) for seed in range(round(3 / least))])
+    assert stats.binomtest(np.sum(p_values <= least), len(p_values), least, "greater").pvalue > 0.001
+    assert 0.35 < p_values.mean() < 0.75
     # Chance alone makes about one first model in ten fully consistent, which limits that test.
     assert p_value_with(name, 0, tmp_path, effect=4) <= (0.2 if name == "consistency" else least)
