@@ -17,6 +17,7 @@ from benchmarks.publish import markdown
 SCENARIOS = {
     "mbmdr, binary": ({}, {}),
     "mbmdr, continuous": ({"trait": "continuous"}, {}),
+    "mbmdr, 30% cases": ({"case_fraction": 0.3}, {}),
     "mbmdr, 10% cases": ({"case_fraction": 0.1}, {}),
     "mbmdr, linked SNPs (D' 0.95)": ({"ld": 0.95}, {}),
     "mdr without folds": ({}, {"method": "mdr", "folds": 0}),
@@ -29,7 +30,7 @@ def compare(simulation, options, n_studies):
         study = gpumdr.simulate(snps=800, samples=1000, seed=seed, **simulation)
         exact = gpumdr.scan(study, top=100, seed=10_000 + seed, **options).summary
         for correction, settings in CORRECTIONS.items():
-            if correction == "evd" or "method" not in options:
+            if correction == "evd" or ("method" not in options and simulation.get("case_fraction") != 0.1):
                 result = gpumdr.scan(study, top=100, seed=seed, correction=correction, **options, **settings)
                 threshold = result.summary["threshold"]
                 error = np.mean(np.array(exact["permutation_maxima"]) > threshold)

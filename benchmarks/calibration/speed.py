@@ -94,7 +94,9 @@ def recheck(arguments):
         plan = Plan.of(study, ScanOptions.parse(threads=1))
         judge = Judge(Rechecker(study, plan.null), 0.05, True, arguments.threads)
         with timed(f"{len(pairs):,} hits, {kind}"):
-            judged = judge.judge(found, labels, Linkage(np.zeros(len(pairs)), unlinked, unlinked), plan.job.statistic.claim(2))
+            judged = judge.judge(
+                found, labels, Linkage(np.zeros(len(pairs)), unlinked, unlinked), plan.job.statistic.claim(2)
+            )
         print({verdict: int(np.sum(judged.verdicts == verdict)) for verdict in set(judged.verdicts)})
 
 
@@ -111,7 +113,14 @@ def clean(arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["fit", "recheck", "clean"])
-    for name, default in {"samples": 50_000, "snps": 100_000, "threads": 1, "pcs": 0, "covariates": 2, "hits": 1000}.items():
+    for name, default in {
+        "samples": 50_000,
+        "snps": 100_000,
+        "threads": 1,
+        "pcs": 0,
+        "covariates": 2,
+        "hits": 1000,
+    }.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()
     {"fit": fit, "recheck": recheck, "clean": clean}[arguments.part](arguments)

@@ -94,3 +94,5 @@ def print_estimate(estimate: Estimate) -> None:
     _line(f"Permutations: {estimate.permutations:,}")
     _line(f"Time: about {duration(estimate.seconds)} with the {estimate.backend}")
     _line(f"Memory: about {estimate.memory_mib:,} MiB")
+    if estimate.advice:
+        _line("\n- ".join(["To shorten it:", *estimate.advice]))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from gpumdr.confirm.lower_orders import terms_up_to
 from gpumdr.confirm.signals import Signal, Signals, indicators
 from gpumdr.jit import compiled
 from gpumdr.nulls.baselines import LARGE, Baseline, baseline_of, predictor_of
+from gpumdr.nulls.grouped import Grouped
 from gpumdr.nulls.model import NullModel
 from gpumdr.nulls.regression import TraitRegression
 from gpumdr.study.collinearity import orthonormalise
@@ -56,6 +56,17 @@ class Design:
     def cell(self) -> NDArray[np.intp]:
         return cells_of(self.levels).astype(np.intp)
 
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.cell, minlength=3**self.order)
+
+    def sums(self, values: Floats) -> Floats:
+        return np.bincount(self.cell, values, 3**self.order)
+
+    def own_terms(self) -> Floats:
+        own = self.by_sample(terms_up_to(self.order, self.degree))
+        return np.vstack([own, self.modified]) if len(self.modified) else own
+
     def by_sample(self, by_cell: Floats) -> Floats:
         """[cell, term] as [term, used sample]."""
         return np.ascontiguousarray(by_cell.T).take(self.cell, axis=1)
@@ -74,17 +85,18 @@ class _Block(NamedTuple):
 
     terms: NDArray
     """[sample, term]"""
+    by_term: NDArray
+    """[term, sample]: the same."""
     variances: Floats
     effect: Floats
     """[sample]: what they add to the linear predictor."""
 
 
 @compiled
-def _sum_by_cell(terms: NDArray, cell: NDArray[np.intp], sums: Floats) -> None:
+def _sum_by_cell(terms: NDArray, cell: NDArray[np.integer], sums: Floats) -> None:
     for sample in range(len(cell)):
-        row = sums[cell[sample]]
         for term in range(terms.shape[1]):
-            row[term] += terms[sample, term]
+            sums[cell[sample], term] += terms[sample, term]
 
 
 class Designs:
@@ -111,8 +123,8 @@ class Designs:
 
     @cached_property
     def _modifiers(self) -> Floats:
-        """[term, sample], orthonormal."""
-        return np.ascontiguousarray(orthonormalise(self._null.modifiers(self._study)).vectors.T)
+        """[sample, term], orthonormal."""
+        return np.ascontiguousarray(orthonormalise(self._null.modifiers(self._study)).vectors)
 
     def chromosomes_of(self, rows: Iterable[int]) -> tuple[str, ...]:
         snps = self._study.snps
@@ -139,16 +151,17 @@ class Designs:
         the terms of the other SNPs.
         """
         order, modifiers, products = len(levels), self._modifiers, [np.empty((0, levels.shape[1]))]
-        for place in range(order) if len(modifiers) and order > 1 else ():
-            called = levels[place] != MISSING
-            genotypes = levels[place] == np.array([[1], [2]], np.uint8)
-            shares = np.count_nonzero(genotypes, axis=1) / max(np.count_nonzero(called), 1)
-            loadings = ((genotypes - shares[:, None]) * called) @ modifiers.T
-            predicted = (loadings**2).sum(axis=1) > shares * (1 - shares) * chdtri(len(modifiers), PREDICTED)
+        for place in range(order) if modifiers.size and order > 1 else ():
+            sums = np.zeros((MISSING + 1, modifiers.shape[1]))
+            _sum_by_cell(modifiers, levels[place], sums)
+            counts = np.array([np.count_nonzero(levels[place] == level) for level in range(MISSING)])
+            shares = counts[1:] / max(counts.sum(), 1)
+            loadings = sums[1:MISSING] - shares[:, None] * sums[:MISSING].sum(axis=0)
+            predicted = (loadings**2).sum(axis=1) > shares * (1 - shares) * chdtri(modifiers.shape[1], PREDICTED)
             if predicted.any():
                 others = terms_up_to(order - 1, order - 1 if order <= 3 else 1).T
                 others = others.take(cells_of(np.delete(levels, place, axis=0)), axis=1)
-                for prediction in loadings[predicted] @ modifiers:
+                for prediction in loadings[predicted] @ modifiers.T:
                     products += [prediction[None], others * prediction]
         return np.vstack(products)
 
@@ -167,33 +180,38 @@ class Designs:
             signals, baseline = self.signals.fitted(chromosome)
             terms = np.vstack([np.empty((0, len(effect))), *(indicators(signal.levels) for signal in signals)])
             terms, effect = np.ascontiguousarray(terms.T, np.uint8), baseline - effect
-        return _Block(terms, terms.var(axis=0), effect)
+        return _Block(terms, np.ascontiguousarray(terms.T), terms.var(axis=0), effect)
 
-    def fit(self, design: Design) -> Baseline:
-        own = design.by_sample(terms_up_to(design.order, design.degree))
-        own = np.vstack([own, design.modified]) if len(design.modified) else own
+    def fit(self, design: Design, by_cell: bool = True) -> Baseline:
+        """`by_cell` promises that only terms that are constant within cells will be tested."""
         if len(self.regression.values) >= LARGE:
-            return self._fit_large(design, own)
+            return self._fit_large(design, by_cell)
+        own = design.own_terms()
         if design.regression is self._everyone[1]:
             shared = self._shared(design.chromosomes)
             return shared.adding(own) if len(own) else shared
         return baseline_of(design.regression, np.vstack([self._terms(design.chromosomes)[:, design.samples], own]))
 
-    def _fit_large(self, design: Design, own: Floats) -> Baseline:
+    def _fit_large(self, design: Design, by_cell: bool) -> Baseline:
         """Shared terms that are unrelated to the cells enter as one: the sum of their fitted effects."""
         blocks, n_cells = [self._block(name) for name in (None, *design.chromosomes)], 3**design.order
         predictor = sum(block.effect for block in blocks)[design.samples]  # type: ignore[index]
         cell = np.full(len(blocks[0].effect), n_cells)
         cell[design.samples] = design.cell
-        counts, rows = np.bincount(design.cell, minlength=n_cells)[:, None], [predictor[None]]
-        for terms, variances, _ in blocks:
+        counts, rows = design.counts[:, None], []
+        for terms, by_term, variances, _ in blocks:
             sums = np.zeros((n_cells + 1, terms.shape[1]))
             _sum_by_cell(terms, cell, sums)
             sums = sums[:-1] - counts * sums[:-1].sum(axis=0) / len(predictor)
             near = (sums**2 / np.maximum(counts, 1)).sum(axis=0) > NEGLIGIBLE * len(predictor) * variances
-            rows.append(terms.T[near][:, design.samples])
-        varies = np.ptp(predictor) > 1e-9 * np.abs(predictor).max()
-        return baseline_of(design.regression, np.vstack([*rows[1 - varies :], own]), predictor)
+            rows += [row[design.samples] for row, is_near in zip(by_term, near, strict=True) if is_near]
+        regression = design.regression
+        if by_cell and regression.kind == "binary" and not regression.polygenes:
+            smaller = terms_up_to(design.order, design.degree)
+            if grouped := Grouped.of(regression, design.cell, smaller, [*rows, *design.modified], predictor):
+                return grouped
+        varies = bool(np.ptp(predictor) > 1e-9 * np.abs(predictor).max())
+        return baseline_of(regression, np.vstack([predictor] * varies + [*rows, design.own_terms()]), predictor)
 
     def dose_products(self, doses: Floats) -> Floats:
         """[pair, (estimate, error)] of the last term of `trait ~ covariates + a + b + a b`.
@@ -212,16 +230,13 @@ class Designs:
         whitened = polygenes.whiten(terms.reshape(-1, terms.shape[2])).reshape(terms.shape)
         return np.array([baseline.last_of(pair) for pair in whitened]).reshape(-1, 2)
 
-    def dose_product(self, doses: Floats) -> SimpleNamespace:
-        estimate, error = self.dose_products(doses[None])[0]
-        return SimpleNamespace(estimate=estimate, model_error=error)
-
     def _dose_product(self, doses: Floats) -> tuple[float, float]:
         design = self.design(np.where(np.isnan(doses), MISSING, np.clip(np.rint(doses), 0, 2)).astype(np.uint8), 0)
         if not len(design.cell):
             return np.nan, np.nan
         first, second = doses[:, design.samples]
-        return self.fit(design).last_of(np.array([first, second, first * second]))
+        by_cell = np.array_equal(design.levels, [first, second])
+        return self.fit(design, by_cell).last_of(np.array([first, second, first * second]))
 
 
 def product_of_doses(flipped: NDArray[np.bool_]) -> Floats:

@@ -51,13 +51,16 @@ class FrozenTester:
     ) -> FrozenTest:
         """`doses` is [place, sample] in the discovery's alleles, and `signs` is a score for each cell."""
         design = self.designs.design(doses, (len(doses) - 1) * interaction, chromosomes * interaction, interaction)
-        sizes = np.bincount(design.cell, minlength=len(signs))
+        sizes = design.counts
         if len(np.unique(signs[sizes > 0])) < 2:
             return FrozenTest(tuple(sizes.tolist()))
         # Labels go on a scale of 1, so that the effect is that of the highest label against the lowest.
         contrast = signs[design.cell] / (np.ptp(signs[sizes > 0]) if labelled else 1)
         z, effect = _test(
-            self.designs.fit(design), contrast, self._groups[design.samples], self._families[design.samples]
+            self.designs.fit(design, by_cell=False),
+            contrast,
+            self._groups[design.samples],
+            self._families[design.samples],
         )
         return FrozenTest(tuple(sizes.tolist()), z, effect)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import combinations as subsets_of
 from typing import NamedTuple
 
@@ -74,10 +75,8 @@ class Rechecker:
         if not hit.claim.interaction:
             return rechecked._replace(note=None if recheck >= threshold else _RELATEDNESS)
         if recheck >= threshold:
-            bend = self._bend(design)
-            needed = max(threshold, MOSTLY_GONE * recheck)
-            gone = bend is not None and self._test(hit, design, baseline.adding(bend)) < needed
-            return rechecked._replace(scale_dependent=gone)
+            left = self._on_another_scale(hit, design, baseline, rechecked)
+            return rechecked._replace(scale_dependent=bool(left < max(threshold, MOSTLY_GONE * recheck)))
         if recheck >= BORDERLINE * statistic:
             return rechecked._replace(note="Borderline: the recheck falls just short of the threshold.")
         return rechecked._replace(note=self._explain(hit, design, name, threshold))
@@ -122,19 +121,24 @@ class Rechecker:
             return _tidy(baseline.gain(design.by_sample(terms_up_to(design.order, design.order)[:, known:])))
         return _tidy(self._best_set(hit, design, baseline)[1].chi_square)
 
-    def _bend(self, design: Design) -> Floats | None:
-        """What another scale would add: powers of what the smaller terms predict (Tukey 1949, Biometrics 5:232).
+    def _on_another_scale(self, hit: Hit, design: Design, baseline: Baseline, rechecked: Rechecked) -> float:
+        """The recheck beside powers of what the smaller terms predict (Tukey 1949, Biometrics 5:232)."""
+        sums, counts = design.sums(self._marginal[design.samples]), design.counts
+        # No scale turns fewer than two main effects into an interaction.
+        if sorted(_between(sums, counts, (place,)) for place in range(design.order))[-2] < MAIN_EFFECT:
+            return rechecked.recheck
+        smaller = terms_up_to(design.order, design.degree)
+        bend = _fit_cells(sums / np.maximum(counts, 1), counts, smaller)[:, None] ** np.arange(2, design.order + 1)
+        if len(design.cell) < LARGE or _saturated(hit):
+            return self._test(hit, design, baseline.adding(design.by_sample(bend)))
+        values, sums = self._sets(hit)[rechecked.cells], design.sums(baseline.residuals)
+        bent = _score(values, sums, counts, np.hstack([smaller, bend]))
+        return rechecked.recheck * bent / max(_score(values, sums, counts, smaller), 1e-300)
 
-        None unless two of the SNPs have main effects, since no scale turns less than that into an interaction.
-        """
-        scores = self.null.marginal[design.samples]
-        scores = (scores - scores.mean()) / (scores.std() or 1)
-        sums, counts = (np.bincount(design.cell, weights, 3**design.order) for weights in (scores, None))
-        mains = [_between(sums, counts, (place,)) for place in range(design.order)]
-        if sorted(mains)[-2] < MAIN_EFFECT:
-            return None
-        fitted = _fit_cells(sums / np.maximum(counts, 1), counts, design)
-        return design.by_sample(fitted[:, None] ** np.arange(2, design.order + 1))
+    @cached_property
+    def _marginal(self) -> Floats:
+        scores = self.null.marginal
+        return (scores - scores.mean()) / (scores.std() or 1)
 
     def _explain(self, hit: Hit, design: Design, name: str | None, threshold: float) -> str:
         """Take parts out of the design until the model passes again."""
@@ -175,24 +179,29 @@ def _tidy(chi_square: float) -> float:
     return round(max(0.0, float(chi_square)), 6)
 
 
-def _between(sums: Floats, counts: Floats, places: tuple[int, ...]) -> float:
+def _between(sums: Floats, counts: NDArray, places: tuple[int, ...]) -> float:
     """The sum of squares between the genotypes of some places, from the cells' sums of centred values."""
     levels = cell_levels(round(np.log(len(sums)) / np.log(3)))
     margin = np.ravel_multi_index(tuple(levels[list(places)]), (3,) * len(places))
     return float(np.sum(np.bincount(margin, sums) ** 2 / np.maximum(np.bincount(margin, counts), 1)))
 
 
-def _fit_cells(values: Floats, counts: Floats, design: Design) -> Floats:
-    """[cell]: the least-squares fit of the design's smaller terms."""
-    terms = np.column_stack([np.ones(len(counts)), terms_up_to(design.order, design.degree)])
-    return terms @ np.linalg.lstsq(terms * np.sqrt(counts)[:, None], values * np.sqrt(counts))[0]
+def _fit_cells(values: Floats, counts: NDArray, terms: Floats) -> Floats:
+    """[cell]: the least-squares fit of [cell, term] values."""
+    terms = np.column_stack([np.ones(len(counts)), terms])
+    return terms @ np.linalg.lstsq(terms * np.sqrt(counts)[:, None], values * np.sqrt(counts), 1e-9)[0]
+
+
+def _score(values: Floats, sums: Floats, counts: NDArray, terms: Floats) -> float:
+    """Proportional to the score test of [cell] values beside the terms, from the cells' sums of residuals."""
+    unique = values - _fit_cells(values, counts, terms)
+    return float((unique @ sums) ** 2 / max(unique**2 @ counts, 1e-9))
 
 
 def _contenders(sets: dict[str | None, Floats], design: Design, residuals: Floats) -> dict[str | None, Floats]:
-    """Without a set that is clearly the weaker by its score test, or is the same test as the first."""
-    sums, counts = (np.bincount(design.cell, weights, 3**design.order) for weights in (residuals, None))
-    uniques = [values - _fit_cells(values, counts, design) for values in sets.values()]
-    first, second = ((unique @ sums) ** 2 / max(unique**2 @ counts, 1e-9) for unique in uniques)
+    """Without a set that is clearly the weaker, or is the same test as the first."""
+    sums, smaller = design.sums(residuals), terms_up_to(design.order, design.degree)
+    first, second = (_score(values, sums, design.counts, smaller) for values in sets.values())
     kept = (first > 0.9 * second, second > 0.9 * first and abs(second - first) > 1e-4 * first)
     return dict(each for each, keep in zip(sets.items(), kept, strict=True) if keep) or sets
 
@@ -211,7 +220,7 @@ def _blame_signal(signals: list[Signal], design: Design, members: Floats) -> str
 
 def _strongest_subset(design: Design, residuals: Floats, ids: list[str]) -> str:
     """The SNPs whose own interaction explains most of what main effects leave, for its degrees of freedom."""
-    sums, counts = (np.bincount(design.cell, weights, 3**design.order) for weights in (residuals, None))
+    sums, counts = design.sums(residuals), design.counts
     subsets = [places for size in range(2, design.order) for places in subsets_of(range(design.order), size)]
     best = max(subsets, key=lambda places: _between(sums, counts, places) - 3 * 3 ** len(places) * residuals.var())
     return " x ".join(ids[place] for place in best)

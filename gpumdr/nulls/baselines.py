@@ -92,6 +92,10 @@ class Baseline(ABC):
         return _Linear(TraitRegression("continuous", values, None, "none"), basis, values - (basis @ values) @ basis)
 
 
+def _is_large(regression: TraitRegression) -> bool:
+    return len(regression.values) >= LARGE or regression.counts is not None
+
+
 def _flat(regression: TraitRegression) -> Floats:
     """[sample]: the linear predictor without terms."""
     n = len(regression.values)
@@ -203,7 +207,7 @@ class _Likelihood(Baseline):
     ) -> tuple[_Likelihood, Floats]:
         """The fit and its covariance. A Cox model has no intercept, which is row 0."""
         skipped = int(regression.kind == "survival")
-        converged = fits.CONVERGED if basis.shape[1] < LARGE else 0.01
+        converged = 0.01 if _is_large(regression) else fits.CONVERGED
         with np.errstate(all="ignore"):
             weights, covariance, best = fits.maximise(
                 regression.likelihood, basis[skipped:].T, start[skipped:], known, converged
@@ -239,7 +243,7 @@ class _Likelihood(Baseline):
 
     def contrast(self, term: Floats) -> Contrast:
         # Where a fresh start costs little, it keeps the last digits free of the order in which terms were added.
-        wider, covariance, weights = self._with(term[None], afresh=len(term) < LARGE)
+        wider, covariance, weights = self._with(term[None], afresh=not _is_large(self.regression))
         if wider is self:
             return Contrast()
         test = 2 * (wider.best.value - self.best.value)

@@ -147,6 +147,20 @@ def logistic_likelihood(outcome: ArrayLike) -> Callable[[Floats], Likelihood]:
     return likelihood
 
 
+def counted_logistic_likelihood(outcome: Floats, counts: Floats) -> Callable[[Floats], Likelihood]:
+    """Each row stands for so many samples."""
+    sign = 2 * outcome - 1
+
+    def likelihood(predictor: Floats) -> Likelihood:
+        losses = np.logaddexp(0, -sign * predictor)
+        misses = -np.expm1(-losses)
+        return Likelihood(
+            -counts @ losses, counts * sign * misses, lambda x: (x.T * (counts * misses * (1 - misses))) @ x
+        )
+
+    return likelihood
+
+
 def fit_logistic(design: ArrayLike, outcome: ArrayLike) -> Fit:
     """`outcome` is 0 or 1. Where the design separates the classes, this gives the likelihood's supremum."""
     is_case = np.asarray(outcome) > 0
@@ -165,10 +179,17 @@ def latest_first(time: ArrayLike) -> NDArray[np.intp]:
     return np.argsort(-np.asarray(time, float), kind="stable")
 
 
-def cox_likelihood(times: Floats, events: NDArray[np.bool_]) -> Callable[[Floats], Likelihood]:
-    """Cox's partial likelihood of samples in `latest_first` order, with Breslow's rule for ties and his hazard."""
+def cox_likelihood(
+    times: Floats, events: NDArray[np.bool_], most_times: int | None = None
+) -> Callable[[Floats], Likelihood]:
+    """Cox's partial likelihood of samples in `latest_first` order, with Breslow's rule for ties and his hazard.
+
+    With `most_times`, the information pools the events into so many times, which is far quicker and nearly exact.
+    """
     risk_set_end = np.searchsorted(-times, -times, side="right") - 1
     ends, deaths = np.unique(risk_set_end[events], return_counts=True)
+
+    stride = -(-len(ends) // most_times) if most_times else 1
 
     @np.errstate(all="ignore")
     def likelihood(predictor: Floats) -> Likelihood:
@@ -180,8 +201,16 @@ def cox_likelihood(times: Floats, events: NDArray[np.bool_]) -> Callable[[Floats
         expected = risks * np.cumsum(hazards[::-1])[::-1]
 
         def information(x: Floats) -> Floats:
-            means = np.cumsum(x.T * risks, axis=1)[:, ends] / at_risk
-            return (x.T * expected) @ x - (means * deaths) @ means.T
+            if stride <= 1:
+                means, weights = np.cumsum(x.T * risks, axis=1)[:, ends] / at_risk, deaths
+            else:
+                firsts = np.arange(0, len(ends), stride)
+                middles = (firsts + np.append(firsts[1:], len(ends))) // 2
+                sums = np.add.reduceat(
+                    (x.T * risks)[:, : ends[middles[-1]] + 1], np.append(0, ends[middles[:-1]] + 1), 1
+                )
+                means, weights = np.cumsum(sums, axis=1) / at_risk[middles], np.add.reduceat(deaths, firsts)
+            return (x.T * expected) @ x - (means * weights) @ means.T
 
         value = shifted[events].sum() - np.sum(deaths * np.log(at_risk))
         # A step so long that the risks underflow counts as a loss.

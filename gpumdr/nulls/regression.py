@@ -20,6 +20,7 @@ from gpumdr.study.model import Trait
 
 EFFECT_MEASURES = {"binary": "odds ratio", "survival": "hazard ratio"}
 SCALES = {"binary": "logit", "survival": "log-hazard"}
+_MOST_TIMES = 2500
 
 
 def effect_measure(trait: Trait, scale: str | None = None) -> str:
@@ -60,6 +61,8 @@ class TraitRegression:
     event: NDArray[np.bool_] | None
     transform: str
     polygenes: Polygenes | None = None
+    counts: Floats | None = None
+    """[row]: the samples that each stands for, in a logistic `likelihood`."""
 
     @classmethod
     def of(cls, trait: Trait, transform: str, scale: str | None = None) -> TraitRegression:
@@ -91,9 +94,11 @@ class TraitRegression:
 
     @cached_property
     def likelihood(self) -> Callable[[Floats], fits.Likelihood]:
+        if self.counts is not None:
+            return fits.counted_logistic_likelihood(self.values, self.counts)
         if self.event is None:
             return fits.logistic_likelihood(self.values)
-        return fits.cox_likelihood(self.values[self.order], self.event[self.order])
+        return fits.cox_likelihood(self.values[self.order], self.event[self.order], _MOST_TIMES)
 
     def is_exhausted(self, residuals: Floats) -> bool:
         """Whether a fit has left nothing to explain."""

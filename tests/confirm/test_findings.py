@@ -10,7 +10,7 @@ from scipy.special import expit
 import gpumdr
 from gpumdr.confirm import designs, recheck, verdict
 from gpumdr.confirm.recheck import Rechecker
-from gpumdr.nulls import baselines
+from gpumdr.nulls import baselines, regression
 from gpumdr.study.genotypes import MISSING
 from gpumdr.study.model import Trait
 from tests.nulls.studies import hits, parity, scan, strangers, study_of
@@ -37,9 +37,10 @@ def test_shadows_share_their_source_s_finding(rng):
     assert models["note"]["S0", "S3"] == "A shadow of rank 1."
 
 
-def test_a_product_of_main_effects_is_scale_dependent(rng):
-    doses = strangers(rng, 4, 4000)
-    values = np.exp(0.5 * (doses[0] + doses[1])) + 0.6 * parity(doses, 2, 3) + rng.normal(size=4000)
+@pytest.mark.parametrize("n", [4000, 6000])
+def test_a_product_of_main_effects_is_scale_dependent(rng, n):
+    doses = strangers(rng, 4, n)
+    values = np.exp(0.5 * (doses[0] + doses[1])) + 0.6 * parity(doses, 2, 3) + rng.normal(size=n)
     models = result_of(study_of(doses, values), 25).models.set_index(["snp1", "snp2"])
     assert models["scale_dependent"].dropna().to_dict() == {("S0", "S1"): True, ("S2", "S3"): False}
 
@@ -76,8 +77,10 @@ def test_the_shortcuts_of_a_large_study_keep_the_recheck(rng, monkeypatch, kind)
     study = study_of(doses, rng.random(6000) < expit(predictor) if kind == "binary" else predictor + noise, age=age)
     if kind == "survival":
         study = replace(study, trait=Trait("t", kind, rng.exponential(np.exp(-predictor)), noise < 1))
-    columns = ["recheck", "effect", "effect_low", "effect_high"]
+    monkeypatch.setattr(regression, "_MOST_TIMES", 500)
+    columns = ["recheck", "effect", "effect_low", "effect_high", "beta", "se"]
     quick = result_of(study, 25).models[columns].iloc[0]
+    monkeypatch.setattr(regression, "_MOST_TIMES", None)
     for module in (baselines, designs, recheck):
         monkeypatch.setattr(module, "LARGE", 10**6)
     assert quick.tolist() == pytest.approx(result_of(study, 25).models[columns].iloc[0].tolist(), rel=0.01)

@@ -112,6 +112,14 @@ def test_numbered_batches_become_a_category(rng):
         scan(doses.T, covar_linear="word", **run)
 
 
+def test_numbered_sites_give_the_result_of_named_ones():
+    files = Path(__file__).parent / "data" / "numbered_category"
+    run = {"pheno": files / "trait.txt", "pheno_name": "y"}
+    numbered, named = (scan(files / "geno.txt", covar_name=name, **run).models for name in ("site", "site_word"))
+    pd.testing.assert_frame_equal(numbered, named)
+    assert scan(files / "geno.txt", covar_linear="site", **run).models["p_adjusted"][0] < 0.05
+
+
 @pytest.mark.parametrize("wild", [-99, 1e9])
 def test_one_wild_value_hides_nothing(rng, wild):
     doses, age = strangers(rng), rng.normal(size=800)
