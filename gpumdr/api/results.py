@@ -30,7 +30,7 @@ class Result(ResultTables):
     @property
     def gene_pairs(self) -> DataFrame | None:
         """The table of PREFIX.genes.tsv, if the scan had `genes`."""
-        return self.extras.get("genes")
+        return self.extras["genes"] if "gene_pairs" in self.summary else None
 
     @verb()
     def plot(self, figure: str, *, rank: int | None = None, order: int | None = None) -> Figure:

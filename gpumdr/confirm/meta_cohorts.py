@@ -84,6 +84,9 @@ def _snps_at(place: int, models: pd.DataFrame, cells: pd.DataFrame, factors: lis
     names = cells[f"genotype{place}"].to_numpy(object).reshape(-1, 9)[:, :: 3 ** (2 - place)][:, :3]
     for row in np.flatnonzero(ids.isin(factors)):
         levels[row] = tuple(name for name in names[row] if pd.notna(name))
+        if levels[row][0].startswith("<= ") and levels[row][-1].startswith("> "):
+            # Each cohort cuts an exposure into its own thirds, but beta is of the exposure as measured.
+            levels[row] = ("as measured",)
     frequency = (n * doses).sum(axis=1) / np.maximum(2 * n.sum(axis=1), 1)
     return pd.DataFrame({"id": ids, **facts, "frequency": frequency, "levels": levels})
 

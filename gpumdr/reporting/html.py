@@ -55,7 +55,7 @@ def write_report(
     prefix = str(Path(out).expanduser()).removesuffix(".html")
     parts = result.results if isinstance(result, TraitTables) else {}
     own_prefixes = {trait: trait_prefix(prefix, trait) for trait in parts}
-    for each in (prefix, *own_prefixes.values()):
+    for each in (prefix, *map(str, own_prefixes.values())):
         # A report can always be made again, so only a page that something else wrote needs --force.
         check_destination(each, force or _is_report(Path(f"{each}.html")), suffixes=[".html"])
 

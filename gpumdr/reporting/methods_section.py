@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from gpumdr.confirm.linkage import CORRELATED, NEARBY
+from gpumdr.options.scan import ScanOptions
 from gpumdr.reporting.prose import listed, noun
 from gpumdr.results.tables import ResultTables
 from gpumdr.words import counted
@@ -22,6 +23,17 @@ _APPROXIMATIONS = {
     "evd": "The permutation maxima were approximated by an extreme-value distribution "
     "(Pattin et al. 2009, Genet Epidemiol 33:87).",
 }
+_DESIGNS = {
+    "trios": "Each child was matched with a pseudo-control of the untransmitted parental alleles.",
+    "sib_pairs": "Affected children were matched with their unaffected siblings.",
+    "sibships": "Only children were analysed, and compared within sibships.",
+    "combine": "The listed traits were combined into one score (“{}”).",
+    "collapse": "Each gene's SNPs were collapsed into one factor (“{}”).",
+    "balance": "Cases and controls were balanced by {}sampling.",
+    "labels": "Cells were labelled by the {} rule.",
+    "contrast": "High cells were tested against low cells.",
+}
+"""By option, for when it is not at its default."""
 _TRANSFORMS = {
     "rank": "replaced by ranks",
     "rank-normal": "replaced by rank-based normal scores",
@@ -45,6 +57,8 @@ def _search(result: ResultTables) -> list[str]:
     elif "events" in trait:
         people += f" with {counted(trait['events'], 'event')}"
     among = listed([counted(summary["snps"], "SNP"), *summary["factors"]])
+    if options.get("collapse"):
+        among = counted(len(summary["factors"]), "gene or factor", "genes or factors")
     search = _SEARCHES.get(options["search"], "an exhaustive search")
     settings, details = method["settings"], []
     if "min_cell" in settings:
@@ -65,7 +79,9 @@ def _search(result: ResultTables) -> list[str]:
         *_restrictions(options),
         *details,
         *_null_hypotheses(result),
-        "Each model used the samples whose genotypes were complete for it.",
+        "A missing call counted as a fourth genotype."
+        if options.get("missing_level")
+        else "Each model used the samples whose genotypes were complete for it.",
     ]
 
 
@@ -85,9 +101,11 @@ def _restrictions(options: dict[str, Any]) -> list[str]:
         sentences.append("Each pair had one SNP from each of two chosen lists.")
     elif options.get("with_"):
         sentences.append("Only combinations that held at least one of a chosen list of SNPs or factors were tested.")
-    if options.get("trios"):
-        sentences.append("Each affected child was matched with a pseudo-control of the untransmitted parental alleles.")
-    return sentences
+    return sentences + [words.format(options[name]) for name, words in _DESIGNS.items() if _is_set(options, name)]
+
+
+def _is_set(options: dict[str, Any], name: str) -> bool:
+    return bool(options.get(name)) and options[name] != getattr(ScanOptions, name)
 
 
 def _null_hypotheses(result: ResultTables) -> list[str]:
@@ -123,6 +141,8 @@ def _trait(result: ResultTables) -> list[str]:
             f"{use} a polygenic mixed model {terms} (Aulchenko et al. 2007, Genetics 177:577), with the kinship "
             f"from {null['kinship']} and an estimated heritability of {null['heritability']:.2f}."
         )
+    elif null["kind"] == "svm":
+        sentences.append(f"The scan used what a support vector machine {terms} left of the trait.")
     elif null["scanned"] == "residuals":
         residuals = "martingale residuals" if kind == "survival" else "residuals"
         regression = "linear" if null.get("scale") == "risk" else _REGRESSIONS.get(kind, "linear")
@@ -151,6 +171,16 @@ def _correction(result: ResultTables) -> list[str]:
         f"We controlled the {rate} rate at {100 * summary['alpha']:g}% by {how}, "
         f"with {permutations} of the trait{within}."
     ]
+    if correction == "explicit":
+        return [
+            f"We controlled the {rate} rate at {100 * summary['alpha']:g}% by the best statistic in each of "
+            f"{permutations} that shuffled every SNP within the classes of the trait, which keeps main effects."
+        ]
+    if _is_set(summary["options"], "test"):
+        measure = {"testing": "testing value", "consistency": "cross-validation consistency"}[
+            summary["options"]["test"]
+        ]
+        sentences = [f"Each order's best model was tested by its {measure} in {permutations} of the trait{within}."]
     if summary.get("shuffle") == "group":
         sentences.append(
             "The permutations came from a subgroup that exchanges values within small sets of samples. The sets "
@@ -173,12 +203,15 @@ def _recheck(result: ResultTables) -> list[str]:
     tested = {int(order): facts for order, facts in summary["orders"].items() if facts["verdicts"]}
     rechecked = [order for order, facts in tested.items() if facts["tests_interaction"]]
     if rechecked:
-        regression = _REGRESSIONS.get(summary["trait"]["kind"])
+        null, regression = summary.get("null_model", {}), _REGRESSIONS.get(summary["trait"]["kind"])
         test = f"a {regression} likelihood ratio test"
-        if regression is None:
+        if null.get("kind") == "polygenic":
+            test = "a test that allowed for the same kinship"
+        elif regression is None or null.get("scale") == "risk":
             test = "a Wald test with HC3 errors (MacKinnon and White 1985, J Econom 29:305)"
-        terms = ["its main effects" + (" and lower-order interactions" if max(rechecked) > 2 else "")]
-        terms += ["the covariates"] * bool(summary["covariates"])
+        terms = ["its main effects", *["its lower-order interactions"] * (max(rechecked) > 2)]
+        terms += ["the covariates"] * bool(summary["covariates"] or null.get("terms"))
+        terms += ["the products of its genotypes with covariates that predict them"] * bool(null.get("terms"))
         terms += ["single-SNP signals chosen by forward selection on its chromosomes"]
         sentences.append(
             f"A model that passed was confirmed only if it still reached the permutation threshold in {test}, "
@@ -192,7 +225,7 @@ def _recheck(result: ResultTables) -> list[str]:
 
 
 def _genes(result: ResultTables) -> list[str]:
-    if "genes" not in result.extras:
+    if "gene_pairs" not in result.summary:
         return []
     window = result.summary["options"]["gene_window"]
     widened = f", each widened by {window:g} kb," if window else ""

@@ -44,7 +44,7 @@ def scan_page(result: ResultTables, gallery: Gallery, n_charts: int | None) -> s
         covariates=covariate_names(result),
         methods=methods_paragraph(result),
         sections=sections,
-        gene_pairs=rows_of(result.extras["genes"].head(MOST_ROWS)) if "genes" in result.extras else [],
+        gene_pairs=rows_of(result.extras["genes"].head(MOST_ROWS)) if "gene_pairs" in result.summary else [],
         manhattan=has_manhattan and gallery.add("manhattan", draw, result, "manhattan", order=first["order"]),
     )
 
@@ -68,7 +68,7 @@ def _section(result: ResultTables, order: int, n_charts: int | None, gallery: Ga
     candidates = [*final_rows, *(group.best for group in groups), *(row for row in rows if not _repeats(row)), *rows]
     charted = list({row["rank"]: row for row in candidates}.values())[:n_charts]
     leading = {group.best["rank"] for group in findings} | {row["rank"] for row in final_rows}
-    charts = [{"model": row, **{name: svg(name, row["rank"]) for name in OF_ONE_MODEL}} for row in charted]
+    charts: list[Row] = [{"model": row, **{name: svg(name, row["rank"]) for name in OF_ONE_MODEL}} for row in charted]
     unwanted = {"manhattan"} if network_links(result, order) else {"manhattan", "network"}
     overviews = [name for name in OVERVIEWS if rows and name not in unwanted and not why_not(result, name, order)]
     shown = ("p_adjusted", "recheck", "r2", "note", "beta", "rule")

@@ -11,7 +11,7 @@ from gpumdr import InputError
 from gpumdr.confirm.meta_analysis import combine
 from tests.cli.commands import run as command
 from tests.reporting.test_report import Page
-from tests.study.files import write_bed
+from tests.study.files import write_bed, write_sheet
 
 N_SNPS, N_SAMPLES = 10, 3000
 HALVES = slice(0, 1500), slice(1500, None)
@@ -81,6 +81,20 @@ def test_snps_that_cannot_be_aligned_are_left_out(tmp_path):
     assert meta.summary["cohorts"][1]["alignment"] == {"reversed": ["rs0"], "ambiguous": ["rs1"], "mismatched": ["rs2"]}
     unusable = meta.models[["snp1", "snp2"]].isin(["rs0", "rs2", "rs9"]).any(axis=1)
     assert (meta.models["studies"] == 2 - unusable).all() and (meta.models["beta"].isna() == unusable).all()
+
+
+def test_factors_are_aligned_by_their_levels_and_exposures_by_their_units(tmp_path):
+    rng, results = np.random.default_rng(1), []
+    for name, half, diets in zip("ab", HALVES, (["fat", "lean"], ["fat", "vegan"]), strict=True):
+        columns = {
+            "sun": rng.normal(size=1500),
+            "smoke": rng.choice(["no", "yes"], 1500),
+            "diet": rng.choice(diets, 1500),
+        }
+        sheet = write_sheet(tmp_path / f"{name}.covar", **columns)
+        results.append(cohort(tmp_path / name, half, covar=sheet, env_name=list(columns), with_="rs0"))
+    studies = gpumdr.meta(results).models.set_index("snp2")["studies"]
+    assert studies[["sun", "smoke", "diet"]].tolist() == [2, 2, 1]
 
 
 def test_pairs_chosen_for_their_size_wait_for_the_other_cohort(tmp_path):

@@ -33,6 +33,10 @@ def _meanings(result: ResultTables, order: int) -> dict[str, str]:
     method, reference = summary["method"]["name"], "the average"
     if method in ("mbmdr", "regression") and summary["orders"][str(order)]["tests_interaction"]:
         reference = "what the main effects predict"
+    elif method == "rule":
+        return {"H": "H: the rule's side of higher risk", "L": "L: its side of lower risk", "O": "O: no rule"}
+    elif (labels := summary["options"].get("labels", "ratio")) != "ratio":
+        return {"H": f"H: high by the {labels} rule", "L": f"L: low by the {labels} rule", "O": "O: neither"}
     elif method == "ordmdr":
         return {"H": "H: above the middle class", "L": "L: below the middle class", "O": "O: the middle class"}
     return {"H": f"H: above {reference}", "L": f"L: below {reference}", "O": "O: no evidence of either"}

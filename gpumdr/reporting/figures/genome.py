@@ -23,7 +23,7 @@ def draw_map(result: ResultTables, order: int) -> Plot:
     figure = Plot(figsize=(4.8, 4.8), layout="constrained")
     axes = figure.subplots()
     placed = pairs[(pairs[["chr_a", "chr_b"]] != "0").all(axis=1) & (pairs[["pos_a", "pos_b"]] > 0).all(axis=1)]
-    if 2 * len(placed) > len(pairs):
+    if 2 * len(placed) > len(pairs) and result.summary["chromosomes"]:
         shown, ends = placed, _by_position(axes, placed, result.summary["chromosomes"])
         if len(placed) < len(pairs):
             note = f"{len(pairs) - len(placed):,} of {len(pairs):,} pairs lack a position"
