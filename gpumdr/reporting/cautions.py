@@ -23,7 +23,8 @@ def serious_cautions(result: ResultTables) -> list[str]:
     summary = result.summary
     said = list(summary.get("cautions", ()))
     orders = {int(order): facts for order, facts in summary["orders"].items()}
-    if any(order > 1 and not facts["tests_interaction"] for order, facts in orders.items()):
+    keeps_main_effects = summary["options"]["correction"] == "explicit"
+    if not keeps_main_effects and any(order > 1 and not facts["tests_interaction"] for order, facts in orders.items()):
         said.append(
             "This test rewards main effects: one SNP with a strong effect of its own lifts every model that "
             "holds it. A hit is not evidence of an interaction."

@@ -189,6 +189,8 @@ def _correction(result: ResultTables) -> list[str]:
         )
     if correction in _APPROXIMATIONS:
         sentences.append(_APPROXIMATIONS[correction])
+    if summary["options"].get("collapse") == "best":
+        sentences.append("Each gene's model was chosen again in each permutation.")
     if not summary["exhaustive"]:
         sentences.append("The search was repeated in each permutation.")
     if correction == "omnibus":

@@ -50,11 +50,11 @@ def draw_quantiles(result: ResultTables, order: int) -> Plot:
         expected = null_curves(result, sampled[rest])["expected"]
         axes.scatter(expected, observed[rest], 12, label=f"{sample['pairs']:,} random pairs", **look)
     scatter_by_verdict(axes, null_curves(result, exact)["expected"], models["statistic"], models["verdict"], 26)
-    title, scale = result.summary["method"]["title"], ""
+    title, scale = result.summary["method"]["title"], " statistic"
     if 0 < (knee := band["high"].max()) < models["statistic"].max() / LINEAR_UP_TO and band["low"].min() >= 0:
         _bend(axes, knee, models["statistic"].max())
-        scale = " (logarithmic above the dots)"
-    axes.set(xlabel=f"Expected {title} statistic, by permutation", ylabel=f"Observed statistic{scale}")
+        scale = " (logarithmic above the dotted line)"
+    axes.set(xlabel=f"Expected {title} statistic, by permutation", ylabel=f"Observed{scale}")
     figure.legend(loc="outside lower center", ncols=3, columnspacing=1.2, handletextpad=0.4)
     return figure
 
