@@ -29,6 +29,8 @@ def _line(text: str) -> None:
 
 
 def _top_models(result: ResultTables, order: int, extras: tuple[str, ...]) -> Table:
+    import pandas as pd
+
     models = result.models_of(order)
     # Artefacts may outrank a true hit, and must not push it off the screen.
     models = models.sort_values(
@@ -43,6 +45,7 @@ def _top_models(result: ResultTables, order: int, extras: tuple[str, ...]) -> Ta
         table.add_column(name, justify="left" if name in (*snps, "verdict") else "right")
     for row in models[shown].itertuples(index=False):
         texts = [f"{value:.5g}" if isinstance(value, float) else str(value) for value in row]
+        texts = ["" if pd.isna(value) else text for value, text in zip(row, texts, strict=True)]
         styles = [
             _VERDICT_STYLES.get(text, "") if name == "verdict" else "" for name, text in zip(shown, texts, strict=True)
         ]

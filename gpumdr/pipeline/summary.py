@@ -75,6 +75,8 @@ def summarise(
 
     study, method, options = plan.study, plan.job.statistic, plan.options
     orders = {str(found.order): _order(method, found, its) for found, its in zip(findings, models, strict=True)}
+    for facts in orders.values() if options.correction == "explicit" else ():
+        facts["null_hypothesis"] = "the SNPs are independent of each other within each class of the trait"
     is_snp = study.snps["labels"].isna().to_numpy()
     return {
         "format_version": FORMAT_VERSION,
@@ -105,7 +107,7 @@ def summarise(
         "orders": orders,
         "threshold": by_order([None if f.threshold is None else float(f.threshold) for f in findings]),
         "fingerprints": study.fingerprints,
-        "chromosomes": _chromosomes(study.snps, is_snp),
+        "chromosomes": _chromosomes(study.snps, is_snp | (study.snps["pos"] > 0).to_numpy()),
         "single_snps": single_snp_points(study.snps[is_snp], trend[is_snp]),
         "permutation_maxima": by_order([found.permutation_maxima.tolist() for found in findings]),
     }
