@@ -1,5 +1,5 @@
 # One image for batch runs. It uses a GPU when it is given one, and the CPU otherwise.
-# CUDA's libraries come from PyPI, so the host needs only its driver.
+# CuPy and the kernel compiler come from PyPI, so the host needs only its driver.
 FROM python:3.12-slim
 
 COPY pyproject.toml README.md /opt/source/

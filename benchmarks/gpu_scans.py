@@ -48,6 +48,7 @@ class Row(NamedTuple):
     permutations: int = PERMUTATIONS
     covariates: bool = False
     missing: float = 0.0
+    top: int = 1000
 
     def shown(self, rate: float) -> str:
         """One pass is compared in T: 1e12 combinations x samples a second."""
@@ -94,7 +95,7 @@ def _scan(row: Row, study: Path, out: Path, backend: str = "cuda", **options) ->
         samples.to_csv(options["covar"], sep="\t", index=False)
     if backend == "cuda":
         options["devices"] = [cuda.probe()[0].index]
-    options |= {"method": row.method, "order": row.order, "permutations": row.permutations}
+    options |= {"method": row.method, "order": row.order, "permutations": row.permutations, "top": row.top}
     started = time.perf_counter()
     result = gpumdr.scan(study, out=out, force=True, backend=backend, **options)
     return result, time.perf_counter() - started
@@ -157,7 +158,7 @@ def genome_merge(settings: Settings) -> Iterator[Line]:
 
 
 FIRST = {
-    f"first-{name}": partial(timed, ROWS[name]._replace(snps=snps, shared_snps=shared_snps), f"first-{name}")
+    f"first-{name}": partial(timed, ROWS[name]._replace(snps=snps, shared_snps=shared_snps, top=10), f"first-{name}")
     for name, snps, shared_snps in [
         ("binary", 50_000, 600),
         ("covariates", 50_000, 600),
@@ -166,7 +167,7 @@ FIRST = {
         ("chi2-triples", 5000, 200),
     ]
 }
-"""A few seconds each at the target rates, which makes the fixed costs of a scan count for more."""
+"""A few seconds each at the target rates, so fixed costs count for more. Few models keep those low."""
 PARTS = {
     **FIRST,
     **{name: partial(timed, row, name) for name, row in ROWS.items()},

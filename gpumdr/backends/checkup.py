@@ -43,6 +43,8 @@ def check_backend(name: str) -> str:
         return ""
     from gpumdr.backends.cuda import probe
 
-    for backend in backends:
-        cast("CudaBackend", backend).check_transforms()
-    return ", ".join(f"GPU {device.index}: {device.name}" for device in probe())
+    gpus = cast("list[CudaBackend]", backends)
+    for gpu in gpus:
+        gpu.check_transforms()
+    models = {f"GPU {device.index}": device.name for device in probe()}
+    return ", ".join(f"{gpu.gpu_name}: {models[gpu.gpu_name]}" for gpu in gpus)

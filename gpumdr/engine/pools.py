@@ -18,6 +18,7 @@ from gpumdr.engine.job import Job
 from gpumdr.engine.worker import Worker
 from gpumdr.errors import BackendError, NoDriverError
 from gpumdr.resources import available_cores
+from gpumdr.tables.by_sample import BySample
 from gpumdr.words import counted
 
 if TYPE_CHECKING:
@@ -63,8 +64,9 @@ def open_worker(job: Job) -> Worker:
 def _seconds_to_save(on_host: Worker) -> float:
     """About how long the host would spend on the counting that a GPU can take over."""
     job, statistic = on_host.job, on_host.job.statistic
-    # A GPU screens, or it tabulates for a search, unless the trait has values.
-    orders = [k for k in job.orders if (statistic.screen(k) if job.exhaustive else statistic.coding.values is None)]
+    # A GPU screens, or for a search it counts tables without values.
+    plain_counts = statistic.coding.values is None and not isinstance(statistic, BySample)
+    orders = [k for k in job.orders if (statistic.screen(k) if job.exhaustive else plain_counts)]
     seconds = sum(map(partial(on_host.capacity().seconds, job), orders))
     return seconds / job.shard[1] / (job.hardware.threads or available_cores())
 

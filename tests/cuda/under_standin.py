@@ -85,11 +85,11 @@ def auto_leaves_out_the_gpus_that_fail():
 
 
 def doctor_runs_the_permutation_kernels():
-    driver = Driver(architecture=89).install()
-    assert check_backend("cuda") == "GPU 0: Stand-in"
+    driver = Driver(free=[None, 2**33], architecture=89).install()
+    assert check_backend("cuda") == "GPU 1: Stand-in"
     kernels = {kernel for kernel, _ in driver.sources.values()}
     assert Variant(True, Bound.PEARSON, missing=True).kernel in kernels
-    assert driver.launches_by_gpu[0, "transform"] and driver.launches_by_gpu[0, "buckets"]
+    assert driver.launches_by_gpu[1, "transform"] and driver.launches_by_gpu[1, "buckets"]
 
 
 def failures_name_their_fix():

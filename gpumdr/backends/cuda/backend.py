@@ -44,6 +44,7 @@ class CudaBackend(DigitPlaneBackend):
         """`device` is an index from `probe`."""
         super().__init__(genotypes, scan_order)
         self._runner = Runner(device if isinstance(device, Gpu) else open_gpu(device), genotypes, scan_order)
+        self.gpu_name = self._runner.gpu.name
         self._checking = Lock()
 
     def transformed_pairs(self, screen: Screen, coding: Coding, orbits: Orbits, order: int) -> float:
