@@ -1,5 +1,6 @@
 """The manual's examples run, its commands parse, and its links lead somewhere."""
 
+import subprocess
 import dataclasses
 import re
 import shlex
@@ -42,11 +43,16 @@ def run(arguments):
 
 def test_the_tutorial_and_every_python_example_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for line in "".join(blocks(DOCS / "tutorial.md", "sh")).splitlines():
+        if line.startswith("printf "):
+            subprocess.run(line, shell=True, check=True)
     for arguments in commands(DOCS / "tutorial.md"):
         run(arguments)
     assert gpumdr.load("result").models["verdict"][0] == "significant"
     assert "\treplicated\t" in Path("replication.tsv").read_text()
-    assert Path("result.html").exists()
+    assert gpumdr.load("both.trait2").gene_pairs.loc[0, ["gene1", "gene2"]].tolist() == ["ALPHA", "BETA"]
+    assert re.search(r"\n1\tsnp100\tsnp300\t.*\tsignificant\t", Path("combined.tsv").read_text())
+    assert all(Path(f"{name}.html").exists() for name in ("result", "both", "combined"))
     for arguments in commands(DOCS / "clusters.md"):
         if "--scheduler" not in arguments:
             run(arguments)
@@ -102,7 +108,7 @@ def test_commands_parse(page):
         given = typer.main.get_command(app).commands[name].make_context(name, arguments).params
         if name == "scan":
             config = given.pop("config")
-            ScanOptions.parse(config and ROOT / config, **{k: v for k, v in given.items() if k != "input"})
+            ScanOptions.parse(config and ROOT / config, **{k: v for k, v in given.items() if k != "inputs"})
 
 
 @each_page
