@@ -1,9 +1,9 @@
 """The manual's examples run, its commands parse, and its links lead somewhere."""
 
-import subprocess
 import dataclasses
 import re
 import shlex
+import subprocess
 import sys
 import textwrap
 import types
