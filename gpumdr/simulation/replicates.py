@@ -55,12 +55,15 @@ class Replicate:
         return self._prefix, files | settings
 
     def by_marker(self, result: ResultTables) -> ResultTables:
-        """A variant stands for its gene."""
+        """A variant stands for its gene, unless the model has that gene already."""
         if not self.design.options.gene_size:
             return result
         genes = dict(zip(self.design.snps["id"], self.design.snps["gene"], strict=True))
-        places = result.models.filter(regex=r"^snp\d$").map(lambda name: genes.get(name, name))
-        return replace(result, models=result.models.assign(**places))
+        names = result.models.filter(regex=r"^snp\d$")
+        places = names.map(lambda name: genes.get(name, name))
+        places = places.mask(places == places.shift(axis=1), names)
+        n_scanned = result.summary["snps"] + len(result.summary["factors"])
+        return replace(result, models=result.models.assign(**places), summary=result.summary | {"snps": n_scanned})
 
 
 @contextmanager
