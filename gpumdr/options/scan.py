@@ -29,6 +29,8 @@ class ScanOptions(
     HardwareOptions,
 ):
     def check(self) -> None:
+        if self.subgroup_name and str(self.measure).lower() != "phenomics":
+            raise InputError("--subgroup-name is for --method gmdr --measure phenomics. Add those, or drop it.")
         if self.shard and self.out is None and not self.dry_run:
             raise InputError("--shard stores its part for `gpumdr merge`, so it needs --out.")
         if self.search == "gibbs" and self.method != "beam":
