@@ -130,7 +130,8 @@ def timed(row: Row, name: str, settings: Settings) -> Iterator[Line]:
         row.title,
         row.shown(rate),
         row.shown(row.target),
-        f"{gpu}; {result.summary['snps']:,} SNPs in {seconds:.0f} s, with "
+        f"{gpu}; {result.summary['snps']:,} SNPs in {seconds:.0f} s; "
+        f"{row.shown(_rate(row, result, timings['scanning']))} while scanning, with "
         f"{timings['scoring_in_threads']:.0f} thread seconds of scoring; "
         f"{rate / _rate(row, on_cpu, cpu_seconds):.3g} x the cpu backend's rate on the smaller study",
     )
