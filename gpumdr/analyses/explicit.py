@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from gpumdr import streams
 from gpumdr.analyses.maxt import MaxT
 from gpumdr.arrays import Floats
-from gpumdr.jit import compiled
+from gpumdr.nulls.permutations import Permutations
 from gpumdr.study.genotypes import Genotypes
 from gpumdr.tables.coding import Tables
 from gpumdr.tables.statistic import Statistic
@@ -36,25 +36,18 @@ class ShuffledSnps:
     seed: int
 
     def __call__(self, permutation: int) -> Genotypes:
-        genotypes, rng = self.genotypes, streams.genotype_shuffle(self.seed, permutation)
+        genotypes, seed = (
+            self.genotypes,
+            int(streams.genotype_shuffle(self.seed, permutation).bit_generator.random_raw()),
+        )
         members, ends = np.argsort(self.classes, kind="stable"), np.bincount(self.classes).cumsum()
+        by_snp = Permutations(genotypes.n_snps, seed, members, ends)
         planes, step = np.empty_like(genotypes.planes), max(1, _CELLS_AT_ONCE // genotypes.n_samples)
         for start in range(0, genotypes.n_snps, step):
-            levels = genotypes.levels(slice(start, start + step))
-            _shuffle(levels, members, ends, rng.bit_generator.random_raw(levels.shape))
-            planes[start : start + step] = Genotypes.from_doses(levels).planes
+            rows = slice(start, start + step)
+            levels = [row.take(by_snp[snp]) for snp, row in enumerate(genotypes.levels(rows), start)]
+            planes[rows] = Genotypes.from_doses(np.array(levels)).planes
         return Genotypes(planes, genotypes.flipped, genotypes.n_samples)
-
-
-@compiled
-def _shuffle(levels: NDArray[np.uint8], members: Counts, ends: Counts, bits: NDArray[np.uint64]) -> None:
-    for snp in range(len(levels)):
-        row, start = levels[snp], 0
-        for end in ends:
-            for place in range(start + 1, end):
-                other = start + np.int64(bits[snp, place] % np.uint64(place - start + 1))
-                row[members[place]], row[members[other]] = row[members[other]], row[members[place]]
-            start = end
 
 
 class Explicit(MaxT):
