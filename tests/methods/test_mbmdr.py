@@ -27,6 +27,7 @@ def test_recorded_results_through_the_command_line(case, tmp_path):
     options |= {"permutations": 0, "out": tmp_path / "result"}
     if isinstance(case.covariates, str):
         options["covar_name"] = case.covariates
+    options["null_model"] = "glm"
     arguments = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     run = CliRunner().invoke(app, ["scan", str(REFERENCE / "inputs" / case.input), *arguments])
     assert run.exit_code == 0, run.exception
