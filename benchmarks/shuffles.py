@@ -19,7 +19,7 @@ from gpumdr.engine.scheduler import Scheduler
 from gpumdr.study.model import Strata
 from tests.studies import make_study, plan_of
 
-SNPS, PERMUTATIONS, ALPHA = 24, 99, 0.05
+SNPS, PERMUTATIONS, ALPHA = 16, 99, 0.05
 
 
 @dataclass(frozen=True)
