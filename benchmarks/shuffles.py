@@ -1,25 +1,31 @@
 """Error rate and power under `--shuffle group` beside `--shuffle random`, on the same simulated studies.
 
-python -m benchmarks.shuffles                    every scenario, in about ten minutes
+The permutations and the statistic are the product's. Tables are counted by a matrix product, which is quicker for
+so small a panel, and which the tests show to give the scan's answer.
+
+python -m benchmarks.shuffles                    every scenario, in about three minutes
 python -m benchmarks.shuffles "5% cases"         one scenario
 python -m benchmarks.shuffles --publish          also rewrite the table in docs/permutations.md
 """
 
 import argparse
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
 from benchmarks import publish
-from gpumdr.analyses.correction import Rescorer
-from gpumdr.engine.pools import local_pool, open_worker
-from gpumdr.engine.scheduler import Scheduler
-from gpumdr.study.model import Strata
-from tests.studies import make_study, plan_of
+from gpumdr.nulls.groups import Groups
+from gpumdr.nulls.permutations import Permutations
+from gpumdr.options.permutations import PermutationOptions
+from gpumdr.tables.coding import Tables
+from tests.studies import make_study, statistic_of
 
-SNPS, PERMUTATIONS, ALPHA = 16, 99, 0.05
+SNPS, PERMUTATIONS, ALPHA = 12, 99, 0.05
+_TRAITS_PER_PANEL = 50
+_PAIRS = np.array(list(combinations(range(SNPS), 2)))
 
 
 @dataclass(frozen=True)
@@ -47,47 +53,65 @@ SCENARIOS = {
 }
 
 
-def simulate(scenario, rng, planted):
-    n = scenario.samples
-    strata = np.arange(n) // (scenario.stratum or n)
-    frequencies = np.append([0.5] * 4, rng.uniform(0.1, 0.5, SNPS - 4))[:, None]
-    frequencies = frequencies + bool(scenario.stratum) * rng.uniform(-0.08, 0.08, (SNPS, strata.max() + 1))[:, strata]
-    doses = (rng.random((2, SNPS, n)) < frequencies).sum(axis=0, dtype=np.uint8)
-    trait = (rng.exponential(size=n) if scenario.skewed else rng.normal(size=n)) + 0.5 * rng.normal(size=n)[strata]
-    if planted:
-        odd = doses[:4] == 1
-        trait += scenario.effect * (odd[0] ^ odd[1]) + scenario.strong * (odd[2] ^ odd[3])
-    if scenario.cases:
-        return make_study(doses, trait > np.quantile(trait, 1 - scenario.cases))
-    study = make_study(doses, trait, "continuous")
-    return replace(study, strata=Strata(strata, "strata")) if scenario.stratum else study
+class Panel:
+    """Genotypes, on which many traits are simulated. The first pair is the one that is looked for."""
 
+    def __init__(self, scenario, rng):
+        self.scenario, self.rng, n = scenario, rng, scenario.samples
+        self.strata = np.arange(n) // (scenario.stratum or n)
+        shifts = bool(scenario.stratum) * rng.uniform(-0.08, 0.08, (SNPS, self.strata.max() + 1))[:, self.strata]
+        frequencies = np.append([0.5] * 4, rng.uniform(0.1, 0.5, SNPS - 4))[:, None] + shifts
+        self.doses = (rng.random((2, SNPS, n)) < frequencies).sum(axis=0, dtype=np.uint8)
+        cells = 3 * self.doses[_PAIRS[:, 0]] + self.doses[_PAIRS[:, 1]]
+        self.members = (cells[:, None] == np.arange(9)[:, None]).reshape(-1, n).astype(np.float32)
+        self.sizes = self.members.sum(axis=1, dtype=float).reshape(-1, 9)
+        self.method = statistic_of(
+            make_study(self.doses, self.trait(False), "binary" if scenario.cases else "continuous")
+        )
 
-def significant(study, shuffle, seed):
-    """The pairs that MaxT rejects, before any recheck."""
-    options = {"permutations": PERMUTATIONS, "top": 3, "null_model": "glm", "backend": "cpu"}
-    plan = plan_of(study, shuffle=shuffle, seed=seed, **options)
-    worker = open_worker(plan.job)
-    with local_pool(worker, 1) as pool:
-        states = Scheduler(plan.job, pool, PERMUTATIONS).run({})
-    (found,) = plan.correction.conclude(states, Rescorer(worker, PERMUTATIONS))
-    return found.combinations[found.p_adjusted <= ALPHA].tolist()
+    def trait(self, planted):
+        scenario, rng, n, odd = self.scenario, self.rng, self.scenario.samples, self.doses[:4] == 1
+        trait = rng.exponential(size=n) if scenario.skewed else rng.normal(size=n)
+        trait += 0.5 * rng.normal(size=n)[self.strata]
+        trait += planted * (scenario.effect * (odd[0] ^ odd[1]) + scenario.strong * (odd[2] ^ odd[3]))
+        return 1.0 * (trait > np.quantile(trait, 1 - scenario.cases)) if scenario.cases else trait - trait.mean()
+
+    def rejected(self, trait, shuffle, seed):
+        """[pair]: by step-down MaxT, before any recheck."""
+        permutations = Permutations.of(len(trait), Groups(self.strata), PermutationOptions(seed=seed), PERMUTATIONS)
+        permutations = permutations.from_group(trait) if shuffle == "group" else permutations
+        traits = np.array([trait, *(trait[permutations[index]] for index in range(PERMUTATIONS))], np.float32)
+        sums = (traits @ self.members.T).astype(float).reshape(-1, 1, 1, 9)
+        sizes = np.tile(self.sizes, (len(traits), 1)).reshape(sums.shape)
+        if self.scenario.cases:
+            tables = Tables(2, np.concatenate([sizes - sums, sums], axis=2))
+        else:
+            tables = Tables(2, sizes, sums, np.full(sums.shape[:3], trait @ trait))
+        statistics = self.method.score(tables).reshape(len(traits), -1)
+        ranking = np.argsort(-statistics[0])
+        from_here_down = np.maximum.accumulate(statistics[:, ranking[::-1]], axis=1)[:, ::-1]
+        p_values = np.maximum.accumulate((from_here_down >= from_here_down[0] - 1e-9).mean(axis=0))
+        return p_values[np.argsort(ranking)] <= ALPHA
 
 
 def measure(name, n_nulls, n_planted):
     scenario, row = SCENARIOS[name], {"Study": name, "Samples": f"{SCENARIOS[name].samples:,}", "False hits": ""}
 
     def studies(count, planted):
+        rng = np.random.default_rng([planted, *name.encode()])
         for seed in range(count):
-            yield seed, simulate(scenario, np.random.default_rng([seed, planted, *name.encode()]), planted)
+            if seed % _TRAITS_PER_PANEL == 0:
+                panel = Panel(scenario, rng)
+            yield panel, panel.trait(planted), seed
 
     if n_nulls and not scenario.strong:
-        test = binomtest(sum(bool(significant(study, "group", seed)) for seed, study in studies(n_nulls, 0)), n_nulls)
+        hits = [panel.rejected(trait, "group", seed).any() for panel, trait, seed in studies(n_nulls, False)]
+        test = binomtest(int(sum(hits)), n_nulls)
         row["False hits"] = "{:.1%} ({:.1%} to {:.1%})".format(test.statistic, *test.proportion_ci())
     found = np.array(
         [
-            [[0, 1] in significant(study, each, seed) for each in ("group", "random")]
-            for seed, study in studies(n_planted, 1)
+            [panel.rejected(trait, each, seed)[0] for each in ("group", "random")]
+            for panel, trait, seed in studies(n_planted, True)
         ]
     )
     gain = 100 * (found[:, 0].astype(int) - found[:, 1])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from gpumdr.arrays import Floats
 from gpumdr.jit import compiled, lowest_bit
 from gpumdr.nulls.orbits import Orbits, Terms
-from gpumdr.study.genotypes import MISSING, Genotypes
+from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits
 from gpumdr.tables.coding import Coding, Tables
 from gpumdr.tables.counting import CodingBatch, bytes_per_resample, recount
 
@@ -117,27 +116,33 @@ class Spectra:
 
     def tabulate(self, genotypes: Genotypes, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:
         """To the last bit as any other form of the same permutations would give them."""
-        if stored_bytes(self.coding) or not len(resamples):
-            return recount(genotypes, self.once(_stored) if len(resamples) else self._of([]), combinations, resamples)
+        if stored_bytes(self.coding):
+            return recount(genotypes, self.once(_stored), combinations, resamples)
         parts, step = [], max(1, _PLACES_AT_ONCE // genotypes.n_samples)
-        for start in range(0, len(resamples), step):
-            own = self._of(self.elements[resamples[start : start + step]])
+        for start in range(0, max(1, len(resamples)), step):
+            own = self._worked_out(self.elements[resamples[start : start + step]])
             parts.append(recount(genotypes, own, combinations[start : start + step], np.arange(own.n_resamples)))
         order, *fields = zip(*parts, strict=True)
         return Tables(order[0], *(None if field[0] is None else np.concatenate(field) for field in fields))  # type: ignore[arg-type]
 
-    def _of(self, elements: Any) -> CodingBatch:
-        return CodingBatch.of(self._by_place, map(self.orbits.source_places, elements), len(elements))
+    def _worked_out(self, elements: NDArray[np.uint32]) -> CodingBatch:
+        if self.coding.values is None or not len(elements):
+            return CodingBatch.of(self.coding, map(self.orbits.sources, elements), len(elements))
+        by_donor, everyone = self.once(_by_donor)
+        numbers = [self.orbits.donor_numbers(element)[None] for element in elements]
+        return CodingBatch(
+            by_donor, everyone.repeat(len(elements), axis=0), np.concatenate(numbers) if numbers[1:] else numbers[0]
+        )
 
-    @cached_property
-    def _by_place(self) -> Coding:
-        coding, members = self.coding, self.orbits.members
-        values = None if coding.values is None else coding.values[members]
-        return replace(coding, category=coding.category[members], values=values)
+
+def _by_donor(spectra: Spectra) -> tuple[Coding, NDArray[np.uint64]]:
+    """The coding of `Orbits.donors`, and the plane of a trait with one class."""
+    values = spectra.tallied[spectra.orbits.donors]
+    return Coding(np.zeros(len(values), np.int8), 1, values), pack_bits(np.ones((1, 1, len(spectra.tallied)), bool))
 
 
 def _stored(spectra: Spectra) -> CodingBatch:
-    return spectra._of(spectra.elements)
+    return CodingBatch.of(spectra.coding, spectra.permutations(), len(spectra.elements))
 
 
 def _unknown_losses(spectra: Spectra) -> dict[int, float]:

@@ -16,6 +16,7 @@ from gpumdr.engine.capacity import Capacity
 from gpumdr.engine.collectors import Collector
 from gpumdr.engine.job import Job
 from gpumdr.engine.pools import Pool
+from gpumdr.engine.rescan import rescan
 from gpumdr.engine.tiles import Shape, choose_shape
 from gpumdr.engine.top import TopModels
 from gpumdr.engine.worker import Worker
@@ -24,6 +25,8 @@ from gpumdr.resources import available_cores
 _PROBE_SECONDS = 0.8
 _MOST_TILES = 200
 _FEWEST_PARTNERS = 256
+_QUICK_RESCAN = 50_000
+"""Combinations. So few are timed whole, since a first tile without a floor would be most of the probe."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,12 @@ def _probe(worker: Worker, order: int, batch_size: int, capacity: Capacity, n_th
         return _resample_seconds(worker, _sample_tiles(job, order, shape), collector, n_combinations, n_kept)
 
     (seconds, top), serial = sample_pass(TopModels.empty(order, job.top_sizes), 1, job.top_sizes[0]), 0.0
-    if n_permutations and job.stand_ins:
+    if n_permutations and job.stand_ins and job.n_combinations(order) <= _QUICK_RESCAN:
+        rescan(worker, order, 0)
+        started = time.perf_counter()
+        rescan(worker, order, 0)
+        seconds[1] += (time.perf_counter() - started) * n_permutations / n_shards
+    elif n_permutations and job.stand_ins:
         started = time.perf_counter()
         job.stand_ins(0)
         remaking = np.array([0, time.perf_counter() - started]) / n_shards

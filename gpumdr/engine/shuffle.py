@@ -8,6 +8,7 @@ import numpy as np
 
 from gpumdr.arrays import Floats
 from gpumdr.engine.job import Job
+from gpumdr.nulls.family_shuffle import mirrored
 from gpumdr.nulls.orbits import Orbits, within_strata
 from gpumdr.study.model import Study
 
@@ -26,7 +27,9 @@ def with_shuffle(job: Job, study: Study, shuffle: str, coin_per_child: bool = Fa
     permutations = job.permutations
     if permutations.given is not None or not permutations.count:
         return job
-    if study.families and not coin_per_child and study.families.codes.max() < permutations.strata.max():
+    if study.strata and study.strata.whole:
+        permutations = mirrored(permutations, job.scores, (study.families or study.strata).codes)
+    elif study.families and not coin_per_child and study.families.codes.max() < permutations.strata.max():
         permutations = replace(permutations, blocks=study.families.codes)
     if shuffle == "group" or (shuffle == "auto" and _group_pays(job)):
         grouped = permutations.from_group(job.scores)

@@ -88,7 +88,7 @@ class Orbits:
     def coset_size(self) -> int:
         return 1 << min(self.n_bits, COSET_BITS)
 
-    @property
+    @cached_property
     def sizes(self) -> Integers:
         """[sample]: its orbit's."""
         return np.bincount(self.orbit_of)[self.orbit_of[self._places]]
@@ -99,13 +99,23 @@ class Orbits:
 
     def sources(self, element: int) -> NDArray[np.int32]:
         """Under this element, sample i gets the trait of sample `sources[i]`."""
-        return self.members[self.source_places(element)]
+        return self.donors[self.donor_numbers(element)]
 
-    def source_places(self, element: int) -> NDArray[np.int32]:
-        """[sample]: the place whose trait it gets."""
-        places, (words, kinds) = np.empty_like(self.members), self._distinct_words
-        _shift_places(self._places, words, kinds, np.uint64(element), np.empty(len(words), np.uint8), places)
-        return places
+    @cached_property
+    def donors(self) -> NDArray[np.int32]:
+        """For each sample in turn, the members of its orbit by shift. A pass over the samples reads it in order."""
+        shifts = np.arange(self.sizes.sum()) - self._first_donors.repeat(self.sizes)
+        return self.members[self._places.repeat(self.sizes) ^ shifts]
+
+    def donor_numbers(self, element: int) -> NDArray[np.int32]:
+        """[sample]: which of `donors` it has under this element."""
+        numbers, (words, kinds) = np.empty_like(self.members), self._distinct_words
+        _add_shifts(self._first_donors, words, kinds, np.uint64(element), np.empty(len(words), np.uint8), numbers)
+        return numbers
+
+    @cached_property
+    def _first_donors(self) -> NDArray[np.int32]:
+        return (self.sizes.cumsum() - self.sizes).astype(np.int32)
 
     @cached_property
     def _places(self) -> NDArray[np.int32]:
@@ -114,8 +124,10 @@ class Orbits:
     @cached_property
     def _distinct_words(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
         """And each sample's row of them. There are few, so their shifts stay in cache."""
-        words, kinds = np.unique(self.words, axis=0, return_inverse=True)
-        return words, kinds.ravel()[self.orbit_of[self._places]].astype(np.uint32)
+        # Orbits of two share their words, and larger ones hardly ever do.
+        keys = np.where(self.words[:, 1], -1 - np.arange(len(self.words)), self.words[:, 0].astype(np.int64))
+        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        return self.words[firsts], kinds[self.orbit_of[self._places]].astype(np.uint32)
 
     def end_of_coset(self, index: int) -> int:
         """The first permutation after `index` that needs another transform."""
@@ -144,8 +156,8 @@ class Orbits:
 
 
 @compiled
-def _shift_places(
-    places: NDArray[np.int32],
+def _add_shifts(
+    starts: NDArray[np.int32],
     words: NDArray[np.uint32],
     kinds: NDArray[np.uint32],
     element: np.uint64,
@@ -157,8 +169,8 @@ def _shift_places(
         for index in range(MOST_WORDS):
             shift |= (popcount(words[kind, index] & element) & 1) << index
         shifts[kind] = shift
-    for sample in range(len(places)):
-        shifted[sample] = places[sample] ^ shifts[kinds[sample]]
+    for sample in range(len(starts)):
+        shifted[sample] = starts[sample] + shifts[kinds[sample]]
 
 
 def within_strata(values: Floats, strata: Integers) -> Floats:

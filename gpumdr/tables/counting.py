@@ -174,7 +174,7 @@ def _add_values(
             _assign_cells(planes, combinations[entry], n_cells, eights)
         running[:] = 0
         source = sources[resamples[entry]]
-        for sample in range(len(values)):
+        for sample in range(len(source)):
             value, cell = values[source[sample]], np.uint64(cell_of[sample])
             if n_classes > 1:
                 cell += per_class * classes[source[sample]]

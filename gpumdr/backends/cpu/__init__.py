@@ -29,6 +29,8 @@ _ANCHORS = 256
 _RESAMPLES = 32
 """Resamples in a piece: enough to share an anchor's cell sizes, and few enough that their margins stay in cache."""
 _SLAB_BYTES = 2**26
+_LIST_BYTES_PER_SAMPLE = 160
+"""Of the fewest lists in a piece, for a continuous trait."""
 
 
 def slab_blocks(genotypes: Genotypes) -> int:
@@ -40,8 +42,11 @@ def memory_needed(genotypes: Genotypes, transforms: bool) -> tuple[int, int]:
     """The bytes that threads share, and the bytes of each."""
     n_blocks = -(-genotypes.n_snps // BLOCK)
     shared, slab = (n_blocks, 0) if genotypes.roomy else (0, min(n_blocks, slab_blocks(genotypes)))
+    lists = _LIST_BYTES_PER_SAMPLE * genotypes.n_samples
     of_transform = transform.memory_needed(genotypes.n_samples) if transforms else (0, 0)
-    return shared * block_bytes(genotypes) + of_transform[0], max(slab * block_bytes(genotypes), of_transform[1])
+    return shared * block_bytes(genotypes) + of_transform[0], max(
+        slab * block_bytes(genotypes) + lists, of_transform[1]
+    )
 
 
 class CpuBackend(DigitPlaneBackend):
@@ -100,8 +105,9 @@ class CpuBackend(DigitPlaneBackend):
         return survivors.take(slice(n_found))
 
     def tile_entries(self, coding: Coding, order: int) -> float:
-        # Without a lasting matrix, a tile needs enough anchors to pay for its own.
-        return max(super().tile_entries(coding, order), 0 if self.genotypes.roomy else 2**18)
+        # In a biobank, a tile of pairs needs enough anchors to pay for its partners' margins, and for any matrix.
+        least = 0 if order != 2 or coding.n_parts > 1 else 2**16 if self.genotypes.roomy else 2**18
+        return max(super().tile_entries(coding, order), least)
 
     def _matrix_of(self, positions: range) -> NDArray[np.int32]:
         some = slice(positions.start, positions.stop)
@@ -124,7 +130,7 @@ class CpuBackend(DigitPlaneBackend):
         """Cut a tile so that its row lists and margins stay small."""
         n_digits, n_spans = traits.fixed.n_planes if traits.fixed else 1, self._n_spans
         bytes_each = n_digits * (self.genotypes.n_samples // 2 + 150 * n_tables * n_spans)
-        n_lists = max(16, _LIST_BYTES // bytes_each)
+        n_lists = max(32, _LIST_BYTES // bytes_each)
         n_resamples = max(1, min(_RESAMPLES, math.isqrt(n_lists), 512 // n_tables, len(whole.resamples)))
         for matrix, first_block, slab in self._slabs(whole.partners):
             for anchors in even_slices(

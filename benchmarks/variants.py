@@ -1,0 +1,70 @@
+"""CPU seconds of the MDR variants on one core, for a panel of 100 SNPs x 2,000 samples with 999 permutations.
+
+    python -m benchmarks.variants [PERMUTATIONS] [NAME...]
+
+With fewer permutations, their share of the time is scaled up to 999. `estimate` is what `--dry-run` says.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+
+import gpumdr
+
+SURVIVAL, TRAITS = {"trait": "survival"}, {"trait": "continuous", "traits": 3}
+VARIANTS = {
+    "brier": (SURVIVAL, {"method": "gmdr", "measure": "brier"}),
+    "hotelling": (TRAITS, {"method": "qmdr", "measure": "hotelling", "combine": "pc1"}),
+    "missing-level": ({}, {"method": "mdr", "missing_level": True}),
+    "missing-level-gmdr": ({"trait": "continuous"}, {"method": "gmdr", "missing_level": True}),
+    "f-measure": ({}, {"method": "mdr", "measure": "f-measure"}),
+    "nmi-transpose": ({}, {"method": "mdr", "measure": "nmi-transpose"}),
+    "roc-distance": ({}, {"method": "mdr", "measure": "roc-distance"}),
+    "balance": ({"case_fraction": 0.2}, {"method": "mdr", "measure": "classification-error", "balance": "over"}),
+    "log-linear": ({}, {"method": "mdr", "labels": "log-linear"}),
+    "consistency": ({}, {"method": "mdr", "test": "consistency"}),
+    "explicit": ({}, {"method": "mdr", "correction": "explicit"}),
+    "aggregate": ({}, {"method": "mdr", "folds": 0, "aggregate": True}),
+    "cluster": ({}, {"collapse": "cluster"}),
+    "best": ({}, {"method": "mdr", "collapse": "best"}),
+}
+
+
+def cpu_seconds(prefix, **options):
+    started = time.process_time()
+    gpumdr.scan(prefix, **options)
+    return time.process_time() - started
+
+
+def measure(name, n_permutations, folder):
+    simulation, options = VARIANTS[name]
+    prefix, options = folder / name, options | {"threads": 1, "backend": "cpu"}
+    gpumdr.simulate(out=prefix, snps=100, samples=2000, missing=0.01, **simulation)
+    if simulation in (SURVIVAL, TRAITS):
+        columns = list(pd.read_csv(f"{prefix}.pheno", sep="\t"))[2:]
+        options["pheno"] = f"{prefix}.pheno"
+        options |= (
+            {"pheno_name": "all"} if simulation is TRAITS else {"pheno_name": columns[0], "event_name": columns[1]}
+        )
+    if "collapse" in options:
+        snps = pd.read_csv(f"{prefix}.bim", sep=r"\s+", header=None)[1]
+        options["genes"] = folder / "genes.txt"
+        options["genes"].write_text("".join(f"{snp} gene{row // 10}\n" for row, snp in enumerate(snps)))
+    few = 10
+    cpu_seconds(prefix, permutations=few, **options)  # compiles
+    start, more = (cpu_seconds(prefix, permutations=count, **options) for count in (few, n_permutations))
+    seconds = start + (more - start) * (999 - few) / (n_permutations - few)
+    return f"{name:20} {seconds:6.1f} s   estimate {gpumdr.scan(prefix, dry_run=True, **options).seconds:6.1f} s"
+
+
+def main(n_permutations=999, *names):
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names or VARIANTS:
+            print(measure(name, int(n_permutations), Path(folder)), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
