@@ -42,7 +42,8 @@ INLINE void multiply(u32 (&counts)[4], LeftFragment left, RightFragment right, [
   mma_and_popc(counts, left, right);
 #else
   const auto bytes = [&](u32 bits) { return bits >> shift & kLowBits; };
-  multiply_bytes(counts, {bytes(left.x), bytes(left.y), bytes(left.z), bytes(left.w)}, {bytes(right.x), bytes(right.y)});
+  multiply_bytes(counts, {bytes(left.x), bytes(left.y), bytes(left.z), bytes(left.w)},
+                 {bytes(right.x), bytes(right.y)});
 #endif
 }
 
