@@ -21,6 +21,7 @@ Range = tuple[str, str, int, int]
 _NAME_KEYS = ("gene_name", "Name", "gene", "gene_id", "ID")
 """The first that a feature has is its name."""
 _ATTRIBUTE = re.compile(r'(?:^|;) *(\w+)(?:=([^;]*)| +"([^"]*)"| +([^\s;]+))')
+_LINES_SAMPLED = 100
 _NOT_DATA = ("#", "track ", "track\t", "browser ")
 
 
@@ -47,14 +48,22 @@ def _is_feature(line: str) -> bool:
     return line.count("\t") >= 8 and _has_range(fields := line.split("\t"), 3) and not fields[2].isdecimal()
 
 
-def read_ranges(path: Path) -> pd.DataFrame | None:
-    """None if the file does not start as any of the three formats. A name may have several ranges."""
-    start = [line for _, line in islice(_data_lines(path), 2)]
+def _lists_snps(lines: list[list[str]], snps: pd.DataFrame) -> bool:
+    """A table of SNP, chromosome and position has two numbers where BED has. An id may be a number too."""
+    firsts = {fields[0] for fields in lines} - set(snps["chr"].unique())
+    names = {field for fields in lines for field in fields[1:] if not field.isdecimal()}
+    return bool(snps["id"].isin(firsts | names).any())
+
+
+def read_ranges(path: Path, snps: pd.DataFrame) -> pd.DataFrame | None:
+    """None if the file is none of the three formats, or names these SNPs. A name may have several ranges."""
+    start = [line for _, line in islice(_data_lines(path), _LINES_SAMPLED)]
+    fields = list(map(_bed_fields, start))
     if start and _is_feature(start[0]):
         ranges = list(_gene_features(path)) or _spans(path)
         if not ranges:
             raise InputError(f"{path} has no feature of the type 'gene', and none with a gene_name or gene_id.")
-    elif any(_has_range(_bed_fields(line), 1) for line in start):
+    elif any(_has_range(each, 1) for each in fields[:2]) and not _lists_snps(fields, snps):
         ranges = list(_bed_ranges(path))
     else:
         return None

@@ -19,7 +19,7 @@ from gpumdr.readers.annotation import COLUMNS, read_ranges
 from gpumdr.readers.ledger import Ledger, Mask
 from gpumdr.readers.lists import listed_names
 from gpumdr.readers.text import read_lines
-from gpumdr.study.genes import Genes, Naming, starts_with_ids, within
+from gpumdr.study.genes import Genes, Naming, within
 from gpumdr.words import counted, some
 
 _RANGE = re.compile(r"(.+):(\d+)-(\d+)")
@@ -51,7 +51,7 @@ class SnpLists:
     def read(self, given: Path | tuple[str, ...], option: str, columns: Iterable[str], ledger: Ledger) -> Listed:
         """`columns` are names other than SNPs' that the list may hold."""
         names: set[str] = set()
-        if isinstance(given, Path) and (ranges := self._table_of_ranges(given)) is not None:
+        if isinstance(given, Path) and (ranges := read_ranges(given, self.snps)) is not None:
             ledger.add_file(given)
             regions, members = list(ranges["gene"]), within(ranges, self.snps, self.naming)
         else:
@@ -68,10 +68,6 @@ class SnpLists:
                 raise InputError(f"{message} Positions are in base pairs, of the input's genome build.")
             ledger.notes.append(message)
         return Listed(names, listed)
-
-    def _table_of_ranges(self, path: Path) -> pd.DataFrame | None:
-        ranges = read_ranges(path)
-        return None if ranges is None or starts_with_ids(ranges, self.snps) else ranges
 
     def _regions(self, given: Path | tuple[str, ...]) -> list[str]:
         """A gene or a range on a SNP's line is a remark about that SNP, and an id wins over a gene of its name."""

@@ -50,8 +50,8 @@ class Genes:
     def read(cls, options: GeneOptions, snps: pd.DataFrame, naming: Naming, ledger: Ledger) -> Genes | None:
         if (path := options.genes) is None:
             return None
-        ranges = read_ranges(path)
-        if ranges is None or starts_with_ids(ranges, snps):
+        ranges = read_ranges(path, snps)
+        if ranges is None:
             if options.gene_window:
                 raise InputError(
                     f"--gene-window widens ranges, but {path} lists SNPs by name. Drop it, or give ranges."
@@ -86,12 +86,6 @@ class Genes:
             labels[row] = f"{labels[row]}{SEPARATOR}{gene}" if row in labels else gene
         column = [*map(labels.get, rows.tolist()), *[None] * (len(snps) - len(rows))]
         return snps.assign(gene=pd.Series(column, snps.index, object))
-
-
-def starts_with_ids(ranges: pd.DataFrame, snps: pd.DataFrame) -> bool:
-    """A table of SNP, chromosome and position has two numbers where BED has. Ids may be numbers too."""
-    firsts = ranges["chr"].drop_duplicates()
-    return bool(firsts.isin(snps["id"]).sum() > firsts.isin(snps["chr"].unique()).sum())
 
 
 def with_genes(study: Study, options: GeneOptions) -> Study:

@@ -1,9 +1,12 @@
 import gzip
 
+import pandas as pd
 import pytest
 
 from gpumdr import InputError
 from gpumdr.readers.annotation import read_ranges
+
+SNPS = pd.DataFrame({"id": ["rs1", "7"], "chr": ["1", "2"]})
 
 
 def tabbed(text):
@@ -55,7 +58,7 @@ FILES = {
 def test_each_format_gives_the_same_ranges(name, tmp_path):
     data = FILES[name].encode()
     (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
-    assert read_ranges(tmp_path / name).to_numpy().tolist() == [["A B", "chr1", 100, 200], ["C", "chr2", 1, 50]]
+    assert read_ranges(tmp_path / name, SNPS).to_numpy().tolist() == [["A B", "chr1", 100, 200], ["C", "chr2", 1, 50]]
 
 
 @pytest.mark.parametrize(
@@ -70,4 +73,10 @@ def test_each_format_gives_the_same_ranges(name, tmp_path):
 def test_a_broken_file_is_refused(text, message, tmp_path):
     (tmp_path / "genes").write_text(text)
     with pytest.raises(InputError, match=message):
-        read_ranges(tmp_path / "genes")
+        read_ranges(tmp_path / "genes", SNPS)
+
+
+@pytest.mark.parametrize("text", ["rs9 1 500\nrs1 X 20\n", "7 2 500\n", "1 500 500 rs1\n", "rs1 APOE\n"])
+def test_a_table_of_snps_is_not_taken_for_ranges(text, tmp_path):
+    (tmp_path / "list").write_text(text)
+    assert read_ranges(tmp_path / "list", SNPS) is None
