@@ -40,7 +40,7 @@ class Implicit(Kernel):
 
         probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(outcome), WIDTH - 1))
         current, freedom = projected(np.column_stack([outcome, probes])), len(outcome) - fixed.shape[1]
-        norms, meter = np.linalg.norm(current, axis=0), Meter("Fitting the polygenic model", "steps, of about 10 to 50")
+        norms, meter = np.linalg.norm(current, axis=0), Meter("Fitting the polygenic model", "of about 10 to 50 steps")
         current, previous = current / norms, np.zeros_like(current)
         basis, diagonals, couplings, last = [], [], [np.zeros(WIDTH)], -1.0
         for step in count(1):

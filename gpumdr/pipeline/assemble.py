@@ -21,6 +21,7 @@ from gpumdr.engine.checkpoint import Checkpoint
 from gpumdr.methods.rule import rule_column
 from gpumdr.nulls.model import NullModel
 from gpumdr.options.scan import ScanOptions
+from gpumdr.pipeline.family_effects import matched_effects
 from gpumdr.pipeline.plan import Plan
 from gpumdr.pipeline.summary import summarise
 from gpumdr.resources import available_cores
@@ -158,6 +159,7 @@ def _tables(scan: _Scan, found: Findings) -> tuple[Columns, Columns]:
         **reasons,
         **_dose_terms(scan, combinations),
     }
+    models |= matched_effects(study, combinations, description.labels, claim.interaction, models)
     doses = cell_counts.cell_levels(found.order).T
     cells: Columns = {
         **{name: values.repeat(n_cells) for name, values in {"rank": ranks, **order}.items()},

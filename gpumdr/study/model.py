@@ -44,7 +44,7 @@ class Strata(NamedTuple):
 
 
 class Families(NamedTuple):
-    """Of matched pairs, whose rows follow each other."""
+    """The pedigrees of a family design. The two rows of a matched pair follow each other."""
 
     codes: NDArray[np.int64]
     """[sample]: its pedigree, numbered from 0. A permutation swaps all of a pedigree's pairs, or none."""
