@@ -226,6 +226,7 @@ def scenarios(mice):
         Scenario("A tenth of the samples present twice", real(duplicates)),
         Scenario("Two hidden populations, 60 SNPs", partial(hidden_populations, n_snps=60)),
         Scenario("Two hidden populations, 25 SNPs", partial(hidden_populations, n_snps=25)),
+        Scenario("Two hidden populations, 12 SNPs", partial(hidden_populations, n_snps=12)),
         Scenario("A SNP acts in one ancestry; components are given", one_ancestry),
         Scenario("The same, binary, with duplicates and no components", partial(one_ancestry, messy=True)),
         Scenario("A covariate modifies one SNP and tracks another", real(covariate_by_snp)),

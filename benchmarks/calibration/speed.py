@@ -90,7 +90,8 @@ def recheck(arguments):
         "continuous": continuous,
         "survival": replace(continuous, trait=survival(rng, effects)),
     }
-    for kind, study in studies.items():
+    for kind in arguments.traits:
+        study = studies[kind]
         plan = Plan.of(study, ScanOptions.parse(threads=1))
         judge = Judge(Rechecker(study, plan.null), 0.05, True, arguments.threads)
         with timed(f"{len(pairs):,} hits, {kind}"):
@@ -122,6 +123,7 @@ def main():
         "hits": 1000,
     }.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--traits", nargs="+", default=["binary", "continuous", "survival"], help="for `recheck`")
     arguments = parser.parse_args()
     {"fit": fit, "recheck": recheck, "clean": clean}[arguments.part](arguments)
 

@@ -38,7 +38,7 @@ class Auto(NullModel):
     inflated: Floats | None = None
     """[sample]: the model's residuals, if pairs are inflated even in them."""
     mixed: dict[str, Any] | None = None
-    """The heritability, shrinkage, kinship (in words), and source (of a kernel that is solved exactly)."""
+    """The heritability, shrinkage, kinship (in words), source (of an exact kernel), and `shows_relatives`."""
     prediction: Floats | None = None
     """[sample]: the polygenic effect."""
 
@@ -65,7 +65,8 @@ class Auto(NullModel):
 
     def groups(self, study: Study, strata: str | None) -> Groups:
         """Relatives share nothing more once the polygenic effect is gone, unless pairs are still inflated."""
-        free = self.mixed and self.adjusted and self.inflated is None and study.strata is None
+        removed = self.mixed and self.mixed["shows_relatives"] and self.adjusted and self.inflated is None
+        free = removed and study.strata is None
         return Groups() if free else super().groups(study, strata)
 
     def regression(self, study: Study) -> TraitRegression:

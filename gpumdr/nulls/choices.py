@@ -27,6 +27,8 @@ from gpumdr.words import counted, some
 
 PAIRS_INFLATED, SINGLES_INFLATED, STILL_INFLATED = 2.5, 2.0, 3.5
 """In standard errors. Relatedness inflates single SNPs more than pairs, so both must show it."""
+FOLLOWS_ANCESTRY = 20.0
+"""A chi-square(1). In a small panel, this shows structure sooner than the pairs do."""
 LEAST_GAIN = 6.0
 """The likelihood ratio that keeps a polygenic effect: p < 0.01."""
 _ROUNDS, _DECIDING_SNPS = 3, 5
@@ -69,7 +71,7 @@ class Choices:
         self._tames &= not only_polygenes
         first = self._solve({})
         inflation = self._panel.pair_inflation(first.residuals)
-        first = self._add_polygenes(first, inflation, forced)
+        first = self._add_polygenes(first, inflation, ancestry, forced)
         last, terms, as_it_is = first, {}, not self._use.takes_residuals and self._use.interaction
         if self._use.interaction and not only_polygenes:
             last, terms, as_it_is = self._add_strong_snps(first, ancestry)
@@ -120,12 +122,14 @@ class Choices:
     def _regression(self) -> TraitRegression:
         return self._plain.regression(self._study)
 
-    def _add_polygenes(self, solution: _Solution, inflation: Inflation, forced: bool) -> _Solution:
+    def _add_polygenes(self, solution: _Solution, inflation: Inflation, ancestry: Floats, forced: bool) -> _Solution:
         study, residuals = self._study, solution.residuals
         if inflation.z > PAIRS_INFLATED and self._panel.single_inflation(residuals).z > SINGLES_INFLATED:
             why = (
                 f"Pairs of unlinked SNPs are inflated ({inflation.mean:.2f} times), as relatives or structure make them"
             )
+        elif np.any((residuals @ ancestry) ** 2 > FOLLOWS_ANCESTRY * (residuals @ residuals)):
+            why = "The trait changes with the samples' ancestry"
         elif forced:
             why = "A kinship was asked for"
         elif pedigree.lists_parents(study.samples) and residuals.any():
@@ -237,4 +241,5 @@ class Choices:
             (os.path.abspath(source) if isinstance(source, Path) else source) if isinstance(kernel, Spectrum) else None
         )
         facts = {"heritability": mixed.heritability, "shrinkage": mixed.shrinkage, "kinship": words, "source": exact}
+        facts["shows_relatives"] = kinship.shows_relatives(self._study, source)
         return {"mixed": facts, "prediction": solution.fixed_residuals - mixed.residuals}

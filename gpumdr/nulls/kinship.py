@@ -16,7 +16,9 @@ from gpumdr.study.genotypes import Genotypes
 from gpumdr.study.model import Study
 
 GENOTYPES, PEDIGREE, FAMILIES = "genotypes", "pedigree", "families"
-FEWEST_SNPS, MOST_SNPS = 30, 50_000
+FEWEST_SNPS, MOST_SNPS = 10, 50_000
+ENOUGH_FOR_RELATIVES = 1000
+"""Fewer SNPs can show populations, but not who is whose sibling."""
 _MOST_CALLS = 2**32
 _MOST_DOUBLES = 2**24
 _SNPS_AT_ONCE = 1024
@@ -83,6 +85,10 @@ def kernel_from(study: Study, source: str | Path, n_threads: int = 1) -> tuple[K
     return found
 
 
+def shows_relatives(study: Study, source: str | Path) -> bool:
+    return source != GENOTYPES or bool(markers.genome_of(study).readable.sum() >= ENOUGH_FOR_RELATIVES)
+
+
 def candidates(study: Study, asked: str | Path | None, n_threads: int) -> list[tuple[str | Path, Kernel, str]]:
     """The source, kernel and description of what the user asked for, or else of all that the study offers."""
     listed = PEDIGREE if pedigree.lists_parents(study.samples) else FAMILIES
@@ -95,4 +101,6 @@ def candidates(study: Study, asked: str | Path | None, n_threads: int) -> list[t
             else f"the input lists no relatives, or a family of over {LARGEST_EXACT:,}"
         )
         raise InputError(f"--kinship {asked} cannot be used: {problem}. Give a file, or drop it.")
+    if not asked and listed == PEDIGREE and found[1][1] and not shows_relatives(study, GENOTYPES):
+        found = found[1:]
     return [(source, kernel, words) for source, kernel, words in found if kernel]

@@ -22,7 +22,8 @@ CORRELATED_ON = 2000
 CAP = 12.0
 """A chi-square counts for no more than this, so that a few true signals do not look like inflation."""
 MOST_AXES = 4
-LEAST_SNPS_IN_AN_AXIS = 5
+_SNPS_IN_AN_AXIS = (3, 10)
+"""The fewest that an axis may rest on, in a small panel and in a large one."""
 _SAMPLES_AT_ONCE = 8192
 
 
@@ -126,13 +127,15 @@ class Panel:
     def ancestry_axes(self) -> Floats:
         """[sample, axis]: what makes many SNPs on different chromosomes correlate, which linkage cannot."""
         n, axes = self.genotypes.n_samples, []
-        if self.can_test:
+        if self.genotypes.n_snps >= FEWEST // 2:
             left, right = self._values[: self.n_left], self._values[self.n_left :]
             on_left, strengths, on_right = np.linalg.svd(self._cross.astype(float), full_matrices=False)
             # Against the samples in another order, the halves keep their linkage and lose all that they share.
             by_chance = np.linalg.norm(left @ right[:, np.random.default_rng(0).permutation(n)].T / n, 2)
             for a, b, strength in zip(on_left.T[:MOST_AXES], on_right, strengths, strict=False):
-                if strength > 1.5 * by_chance and max(np.sum(a**4), np.sum(b**4)) < 1 / LEAST_SNPS_IN_AN_AXIS:
+                # One pair, which cases may correlate through a true interaction, is no axis.
+                n_snps = 4 / (np.sum(a**4) + np.sum(b**4))
+                if strength > 1.5 * by_chance and n_snps > np.clip(self.genotypes.n_snps / 6, *_SNPS_IN_AN_AXIS):
                     axis = a.astype(np.float32) @ left + b.astype(np.float32) @ right
                     axes.append(axis / axis.std() * np.sign(axis[np.argmax(abs(axis))]))
         return np.array(axes, float).reshape(-1, n).T
