@@ -25,7 +25,7 @@ _APPROXIMATIONS = {
 }
 _DESIGNS = {
     "trios": "Each child was matched with a pseudo-control of the untransmitted parental alleles.",
-    "sib_pairs": "Affected children were matched with their unaffected siblings.",
+    "sib_pairs": "Each affected child was matched with each of its unaffected siblings.",
     "sibships": "Only children were analysed, and compared within sibships.",
     "combine": "The listed traits were combined into one score (“{}”).",
     "collapse": "Each gene's SNPs were collapsed into one factor (“{}”).",
@@ -142,7 +142,11 @@ def _trait(result: ResultTables) -> list[str]:
             f"from {null['kinship']} and an estimated heritability of {null['heritability']:.2f}."
         )
     elif null["kind"] == "svm":
-        sentences.append(f"The scan used what a support vector machine {terms} left of the trait.")
+        sentences.append(f"The scan used the residuals of a least-squares support vector machine {terms}.")
+    elif null["scanned"] == "residuals" and summary["options"].get("trios"):
+        sentences.append(
+            f"Children scored their residuals from a regression {terms}, and pseudo-controls the negatives."
+        )
     elif null["scanned"] == "residuals":
         residuals = "martingale residuals" if kind == "survival" else "residuals"
         regression = "linear" if null.get("scale") == "risk" else _REGRESSIONS.get(kind, "linear")
