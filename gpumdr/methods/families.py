@@ -64,7 +64,7 @@ class _Matched(SampleClassifier):
 
     def label(self, whole: Samples) -> NDArray[np.str_]:
         high, counts = self._classify(whole, whole)
-        return cells.letters(high, counts.any(axis=(2, 3)))
+        return cells.letters(high, counts.sum(axis=(2, 3)) > 0)
 
 
 def _surplus(high: cells.Flags, counts: Floats) -> Floats:

@@ -6,6 +6,7 @@ gene-gene interactions in family studies. Genetic Epidemiology 36:88.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -67,7 +68,7 @@ class Svm(NullModel):
         notes = [note if other.startswith("The trait is scanned as") else other for other in plain.notes]
         if plain.transform != "none":
             scores = transformed_residuals(scores, plain.transform)
-        return cls(**plain.values() | {"scores": scores, "notes": notes})
+        return replace(cls(**plain.values()), scores=scores, notes=notes)
 
     def facts(self, study: Study) -> dict[str, Any]:
         return super().facts(study) | {"kind": "svm"}

@@ -13,7 +13,7 @@ from gpumdr.readers.ledger import Ledger, Mask
 from gpumdr.readers.source import Indices, Source
 from gpumdr.study import covariates, traits
 from gpumdr.study.families import Pairs, sibships
-from gpumdr.study.model import Strata, Trait
+from gpumdr.study.model import Families, Strata, Trait
 from gpumdr.study.variables import Variables
 from gpumdr.words import counted, some
 
@@ -38,6 +38,7 @@ class Cohort:
     trait: Trait
     covariates: pd.DataFrame
     strata: Strata | None
+    families: Families | None
     pairs: Pairs | None = None
 
     @classmethod
@@ -46,8 +47,8 @@ class Cohort:
             pairs = Pairs.find(source, variables, kept, options, ledger)
             _refuse_polyploids(source, pairs.rows)
             trait, design = pairs.trait_and_covariates(variables, ledger)
-            return cls(pairs.rows, pairs.samples(source), trait, design, pairs.strata, pairs)
-        strata = sibships(source, kept, ledger) if options.sibships else None
+            return cls(pairs.rows, pairs.samples(source), trait, design, pairs.strata, pairs.families, pairs)
+        strata, families = sibships(source, kept, ledger) if options.sibships else (None, None)
         rows, column = np.flatnonzero(kept), variables.trait_column
         ledger.require("samples", len(rows), 2, source.name)
         _refuse_polyploids(source, rows)
@@ -56,4 +57,4 @@ class Cohort:
             strata = Strata(named.categories()[0][rows], f"strata of {named.name}", str(named))
         ledger.notes.append(traits.describe(trait, column))
         design = covariates.build_design(variables.covariates, rows, ledger)
-        return cls(rows, source.samples.frame(rows), trait, design, strata)
+        return cls(rows, source.samples.frame(rows), trait, design, strata, families)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -27,11 +28,22 @@ FEW_FAMILIES = 12
 
 
 def check_options(options: StudyOptions) -> None:
-    if (design := options.matching or (options.sibships and "--sibships")) and options.strata is not None:
+    design = "--sibships" if options.sibships else options.matching
+    if design and options.strata is not None:
         raise InputError(f"{design} permutes within families. Drop --strata.")
 
 
-def sibships(source: Source, kept: Mask, ledger: Ledger) -> Strata:
+def _note_coins(families: Families, ledger: Ledger) -> None:
+    pedigrees = counted(count := families.codes.max() + 1, "separate pedigree")
+    ledger.notes.append(f"A permutation tosses one coin for each pedigree, and the study has {pedigrees}.")
+    if count < FEW_FAMILIES:
+        logging.getLogger("gpumdr").warning(
+            "With only %s, a family design can hardly give a small p-value. A plain scan allows for relatives too.",
+            pedigrees,
+        )
+
+
+def sibships(source: Source, kept: Mask, ledger: Ledger) -> tuple[Strata, Families]:
     """Drops all but the children from `kept`."""
     pedigree = Pedigree.of(source.samples)
     ledger.drop("samples", kept, ~pedigree.children, "without two listed parents")
@@ -41,7 +53,9 @@ def sibships(source: Source, kept: Mask, ledger: Ledger) -> Strata:
             f"--sibships found no siblings in {source.samples.origin}. It needs each child's father and mother, by "
             "IID within its family, although the parents need no genotypes."
         )
-    return Strata(codes, "sibships", whole=True)
+    families = Families(pedigree.families(np.flatnonzero(kept)))
+    _note_coins(families, ledger)
+    return Strata(codes, "sibships", whole=True), families
 
 
 def _discordant_sibs(pedigree: Pedigree, affected: Mask, unaffected: Mask) -> Indices:
@@ -115,12 +129,10 @@ class Pairs:
             )
         unused = "in no trio with " + ("a child's trait" if scored else "an affected child")
         ledger.count("samples", "in no pair" if options.sib_pairs else unused, typed.sum() - len(self._members))
-        n_families = self.families.codes.max() + 1
         ledger.notes.append(
-            f"Found {' and '.join(found)}. Each is a matched pair, which a missing call or Mendel error drops at "
-            "that SNP. A permutation swaps all of a family's pairs or none, and the number of families is "
-            f"{n_families:,}." + " So few families allow no small p-value." * bool(n_families < FEW_FAMILIES)
+            f"Found {' and '.join(found)}. Each makes a pair, which a missing call or Mendel error drops at its SNP."
         )
+        _note_coins(self.families, ledger)
 
     @property
     def _members(self) -> Indices:

@@ -103,6 +103,32 @@ def test_the_permuted_maxima(files, measure, folds):
     assert sorted(result.summary["permutation_maxima"]) == pytest.approx(sorted(maxima[1:]))
 
 
+def test_the_effect_is_the_matched_odds_ratio_with_an_error_by_family(files):
+    given = MATCHED | {"pheno": files[1], "folds": 0, "permutations": 0}
+    plan, model = planned(files[0], **given), gpumdr.scan(files[0], **given).models.iloc[0]
+    pairs = pairs_of(plan, rows_of(model, 2))
+    case, control = in_high(pairs, pairs, 1)
+    only = pd.DataFrame({"case": case > control, "control": case < control}).groupby(pairs["family"]).sum()
+    # The delta method on the log of the ratio, with the families as the independent units.
+    error = np.linalg.norm(only["case"] / only["case"].sum() - only["control"] / only["control"].sum())
+    expected = only["case"].sum() / only["control"].sum() * np.exp(stats.norm.ppf([0.5, 0.025, 0.975]) * error)
+    np.testing.assert_allclose(model[["effect", "effect_low", "effect_high"]].astype(float), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["mbmdr", "regression"])
+def test_the_dose_term_of_scores_comes_from_differences_within_pairs(method, tmp_path):
+    gpumdr.simulate(out=tmp_path / "s", families=150, children="1-3", snps=4, maf=0.5, trait="continuous")
+    given = {"trios": True, "method": method, "permutations": 0, "threads": 1}
+    plan, models = planned(tmp_path / "s", **given), gpumdr.scan(tmp_path / "s", **given).models
+    for model in models.to_dict("records"):
+        a, b = plan.study.genotypes.doses(np.array(rows_of(model, 2))).astype(float)
+        design = -np.diff(np.column_stack([a, b, a * b]).reshape(-1, 2, 3), axis=1)[:, 0]
+        outcome, inverse = 2 * plan.null.scores[::2], np.linalg.pinv(design)
+        influence = pd.Series(inverse[2] * (outcome - design @ inverse @ outcome))
+        error = np.linalg.norm(influence.groupby(plan.study.samples["fid"].to_numpy()[::2]).sum())
+        assert (model["beta"], model["se"]) == pytest.approx((inverse[2] @ outcome, error))
+
+
 def support_vector_residuals(covariates, outcome):
     """Suykens's linear system for the intercept and the multipliers, which at a penalty of 1 are the residuals."""
     points = stats.zscore(covariates)

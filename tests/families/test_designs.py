@@ -69,6 +69,28 @@ def test_an_only_child_stays_put():
     assert moved.tolist() == [True] * 20 + [False] * 8
 
 
+@pytest.mark.parametrize("shuffle", ["random", "group"])
+def test_a_sibship_is_turned_upside_down_or_left_alone(shuffle):
+    people = [*nuclear(9, "11111", "A{0}"), *nuclear(9, "1111", "B{0}"), *nuclear(1, "1", "C{0}")]
+    frame = table(people).assign(PHENOTYPE=np.random.default_rng(0).normal(size=len(people)))
+    plan = planned(frame, sibships=True, method="gmdr", permutations=31, shuffle=shuffle)
+    ranks = pd.Series(plan.null.scores).groupby(family := plan.study.samples["fid"]).rank().to_numpy()
+    upside_down, shares = 1 + family.groupby(family).transform("size") - ranks, []
+    for index in range(31):
+        permuted = ranks[plan.job.permutations[index]]
+        kept, turned = (pd.Series(permuted == order).groupby(family).all() for order in (ranks, upside_down))
+        assert (kept | turned).all()
+        shares.append(turned[:-1].mean())
+    assert np.mean(shares) == pytest.approx(0.5, abs=0.08)
+
+
+def test_too_few_pedigrees_are_warned_of(caplog):
+    planned(table(nuclear(12, "21")), sibships=True)
+    assert "hardly" not in caplog.text
+    planned(table(nuclear(2, "21" * 20)), sibships=True)
+    assert "With only 2 separate pedigrees" in caplog.text
+
+
 def test_pgmdr_takes_affected_and_unaffected_children():
     people = nuclear(30, "211")
     age = np.random.default_rng(1).normal(size=len(people))
