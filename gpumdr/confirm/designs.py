@@ -93,7 +93,7 @@ class _Block(NamedTuple):
 
 
 @compiled
-def _sum_by_cell(terms: NDArray, cell: NDArray[np.integer], sums: Floats) -> None:
+def sum_by_cell(terms: NDArray, cell: NDArray[np.integer], sums: Floats) -> None:
     for sample in range(len(cell)):
         for term in range(terms.shape[1]):
             sums[cell[sample], term] += terms[sample, term]
@@ -153,7 +153,7 @@ class Designs:
         order, modifiers, products = len(levels), self._modifiers, [np.empty((0, levels.shape[1]))]
         for place in range(order) if modifiers.size and order > 1 else ():
             sums = np.zeros((MISSING + 1, modifiers.shape[1]))
-            _sum_by_cell(modifiers, levels[place], sums)
+            sum_by_cell(modifiers, levels[place], sums)
             counts = np.array([np.count_nonzero(levels[place] == level) for level in range(MISSING)])
             shares = counts[1:] / max(counts.sum(), 1)
             loadings = sums[1:MISSING] - shares[:, None] * sums[:MISSING].sum(axis=0)
@@ -201,7 +201,7 @@ class Designs:
         counts, rows = design.counts[:, None], []
         for terms, by_term, variances, _ in blocks:
             sums = np.zeros((n_cells + 1, terms.shape[1]))
-            _sum_by_cell(terms, cell, sums)
+            sum_by_cell(terms, cell, sums)
             sums = sums[:-1] - counts * sums[:-1].sum(axis=0) / len(predictor)
             near = (sums**2 / np.maximum(counts, 1)).sum(axis=0) > NEGLIGIBLE * len(predictor) * variances
             rows += [row[design.samples] for row, is_near in zip(by_term, near, strict=True) if is_near]
