@@ -164,6 +164,7 @@ class StudyReader:
         if source.name not in ledger.fingerprints:
             self._add_fingerprint(cohort, scanned, ledger)
         ledger.notes += filter(None, map(ledger.drops_in_words, ledger.dropped))
+        beyond_calls = source.dosages or any(is_measured(factor, cohort.rows) for factor in variables.factors)
         return Study(
             scanned.genotypes,
             scanned.snps,
@@ -179,8 +180,8 @@ class StudyReader:
             ledger.fingerprints,
             genome=scanned.genome,
             against=against,
-            families=cohort.pairs and cohort.pairs.families,
-            read_dosages=partial(_dosages, calls, scanned, variables.factors),
+            families=cohort.families,
+            read_dosages=partial(_dosages, calls, scanned, variables.factors) if beyond_calls else None,
             other_traits=tuple(traits.select(each.trait, cohort.rows, each.trait_column) for each in more),
         )
 

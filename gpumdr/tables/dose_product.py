@@ -16,10 +16,11 @@ from gpumdr.tables.main_effects import MAX_TERMS, CellDesign, factorise, from_la
 
 _N_CELLS, _N_TERMS = 9, 4
 _N_ENTRIES = _N_TERMS**2
-_COLUMNS = np.array([[1, first, second, first * second] for first, second in np.ndindex(3, 3)])
+COLUMNS = np.array([[1, first, second, first * second] for first, second in np.ndindex(3, 3)])
+"""[cell, term]"""
 _DESIGN = CellDesign(
-    np.array([np.resize(np.repeat(range(_N_TERMS), row), MAX_TERMS) for row in _COLUMNS], np.uint8),
-    _COLUMNS.sum(axis=1).astype(np.uint8),
+    np.array([np.resize(np.repeat(range(_N_TERMS), row), MAX_TERMS) for row in COLUMNS], np.uint8),
+    COLUMNS.sum(axis=1).astype(np.uint8),
     _N_TERMS,
 )
 
@@ -49,7 +50,7 @@ def fit(tables: Tables) -> ProductTerm:
 
 def beyond_doses(sizes: Floats) -> Floats:
     """[table, cell]: the product, less its regression on the doses."""
-    doses, product = _COLUMNS[:, :-1], _COLUMNS[:, -1]
+    doses, product = COLUMNS[:, :-1], COLUMNS[:, -1]
     weighted = doses.T * sizes[:, None]
     return product - (doses @ np.linalg.pinv(weighted @ doses, 1e-11) @ weighted) @ product
 

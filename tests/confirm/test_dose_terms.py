@@ -42,7 +42,7 @@ def test_every_reported_pair_matches_statsmodels(kind, method, n_covariates, imp
         "continuous": effect + rng.normal(size=N),
         "survival": np.ceil(20 * rng.exponential(np.exp(-effect))),
     }[kind]
-    study = make_study(calls, outcome, kind, read_dosages=lambda rows: doses[rows])
+    study = make_study(calls, outcome, kind, read_dosages=doses.__getitem__ if imputed else None)
     trait = replace(study.trait, event=event if kind == "survival" else None)
     study = replace(study, trait=trait, covariates=pd.DataFrame(covariates))
     models = gpumdr.scan(study, method=method, null_model="glm", permutations=0).models
@@ -66,8 +66,9 @@ def test_odds_ratios_match_plink(tmp_path, plink):
     np.testing.assert_allclose(np.exp(both["beta"]), both["OR_INT"], rtol=1e-3)
 
 
-def test_a_term_that_cannot_be_estimated_is_missing():
+@pytest.mark.parametrize("covar", [None, np.arange(200.0) ** 2])
+def test_a_term_that_cannot_be_estimated_is_missing(covar):
     carrier = np.arange(200) % 4
     doses = np.column_stack([carrier == 0, carrier == 1]).astype(int)
-    models = gpumdr.scan(doses, pheno=np.random.default_rng(0).normal(size=200), permutations=0).models
+    models = gpumdr.scan(doses, pheno=np.random.default_rng(0).normal(size=200), covar=covar, permutations=0).models
     assert models[["beta", "se", "minus_log10_p_beta"]].isna().all(axis=None)

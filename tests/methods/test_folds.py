@@ -71,7 +71,7 @@ def test_an_outlier_does_not_spoil_the_training_set_that_lacks_it():
         ("continuous", {"method": "gmdr", "measure": "log-rank"}, "needs a survival trait"),
         ("continuous", {"method": "qmdr", "explicit_test": True}, "does not use --explicit-test"),
         ("continuous", {"method": "mdr"}, "needs a trait that is binary.*mbmdr, qmdr, gmdr"),
-        ("survival", {"method": "boost"}, "needs a trait that is binary.*mbmdr, qmdr, gmdr"),
+        ("survival", {"method": "chi2"}, "needs a trait that is binary.*mbmdr, regression, boost, qmdr, gmdr"),
         ("survival", {"method": "gmdr", "measure": "log-rank", "transform": "rank"}, "without --transform"),
         ("ordinal", {"method": "k2"}, "needs a trait that is binary.*ordmdr"),
     ],
