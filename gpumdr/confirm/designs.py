@@ -61,7 +61,7 @@ class Design:
         return np.bincount(self.cell, minlength=3**self.order)
 
     def sums(self, values: Floats) -> Floats:
-        return np.bincount(self.cell, values, 3**self.order)
+        return np.bincount(self.cell, values, 3**self.order).astype(float)
 
     def own_terms(self) -> Floats:
         own = self.by_sample(terms_up_to(self.order, self.degree))
@@ -222,7 +222,7 @@ class Designs:
         if not (polygenes and polygenes.whiten and self.regression.linear):
             return np.array([self._dose_product(pair) for pair in doses]).reshape(-1, 2)
         # One product whitens all pairs, so the samples without a call stay in, with a mean of their own.
-        missing = np.isnan(doses).any(axis=1, keepdims=True)
+        missing = np.isnan(doses).any(axis=1, keepdims=True).astype(float)
         called = np.where(missing, 0, doses)
         terms = np.concatenate([missing] * bool(missing.any()) + [called, called.prod(axis=1, keepdims=True)], axis=1)
         shared = self._shared(())

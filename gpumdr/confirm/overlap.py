@@ -34,7 +34,7 @@ def scanned_study(
     """The scan's samples, with the SNPs that `load` reads. None if its files are gone or have changed."""
     summary = discovery.summary
     names = [*(field.name for field in dataclasses.fields(TraitOptions)), *_CHOOSING_SAMPLES]
-    given = {name: summary["options"].get(name) or None for name in names}
+    given: dict[str, Any] = {name: summary["options"].get(name) or None for name in names}
     inputs = [summary["input"]] if isinstance(summary["input"], str) else summary["input"]
     # Relative paths start where the scan ran, which its own --out gives away.
     depth = len(Path(summary["options"].get("out") or "").parts)

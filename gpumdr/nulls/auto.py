@@ -77,7 +77,7 @@ class Auto(NullModel):
             return regression
         assert self.prediction is not None
         kernel = kernel_from(study, self.mixed["source"])[0] if self.mixed["source"] else None
-        whiten = kernel and kernel.whitener(self.mixed["heritability"])
+        whiten = kernel.whitener(self.mixed["heritability"]) if kernel else None
         return replace(regression, polygenes=Polygenes(whiten, self.prediction, self.mixed["shrinkage"]))
 
     def modifiers(self, study: Study) -> Floats:

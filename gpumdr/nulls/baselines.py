@@ -41,7 +41,8 @@ class Contrast(NamedTuple):
     def effect(self, linear: bool) -> tuple[float, float, float]:
         """The estimate and its 95% interval, as a difference or a ratio."""
         values = self.estimate + Z_95 * self.error * np.array([-1, 1])
-        return (self.estimate, *values) if linear else (np.exp(self.estimate), *np.exp(values))
+        low, high = values if linear else np.exp(values)
+        return self.estimate if linear else np.exp(self.estimate), low, high
 
 
 def _beyond(basis: Floats, terms: Floats) -> tuple[Floats, Floats]:
@@ -170,7 +171,7 @@ class _Linear(Baseline):
         Residuals and leverages are those of the fit that includes the row. The null fit's would cap the test
         near the set's size, and so reject every recessive interaction.
         """
-        estimate, squares = unit @ residuals, unit * unit
+        estimate, squares = float(unit @ residuals), unit * unit
         free = np.where(squares > 1e-12, self._free - squares, 1)
         if free.min() < 1e-8:
             return estimate, np.nan  # one sample decides the estimate, and nothing can measure its error
@@ -183,7 +184,7 @@ class _Linear(Baseline):
         if self._exhausted or not weights[-1].any():
             return np.nan, np.nan
         estimates, freedom = rows @ self.left, len(self.left) - len(self.basis) - len(rows)
-        variance = max(self.left @ self.left - estimates @ estimates, 0) / max(freedom, 1)
+        variance = max(float(self.left @ self.left - estimates @ estimates), 0) / max(freedom, 1)
         return estimates[-1] * weights[-1, -1], np.sqrt(variance) * weights[-1, -1]
 
     def gain(self, terms: Floats) -> float:

@@ -21,9 +21,9 @@ LEVEL = 0.001
 
 def with_categories(study: Study, lines: Collection[str]) -> tuple[Study, list[str]]:
     """Turn whole-numbered covariates into categories where the trait does not follow a line in them."""
-    covariates, reasons = study.covariates, []
+    covariates, reasons, lines = study.covariates, [], {name.casefold() for name in lines}
     for name in study.covariates:
-        if name in lines or name not in covariates:
+        if str(name).casefold() in lines or name not in covariates:
             continue
         levels, codes = np.unique(covariates[name].to_numpy(), return_inverse=True)
         if not 3 <= len(levels) <= min(MOST_LEVELS, len(codes) // FEWEST_IN_A_LEVEL) or (levels % 1).any():

@@ -72,7 +72,8 @@ class Choices:
         first = self._solve({})
         inflation = self._panel.pair_inflation(first.residuals)
         first = self._add_polygenes(first, inflation, ancestry, forced)
-        last, terms, as_it_is = first, {}, not self._use.takes_residuals and self._use.interaction
+        terms: Terms = {}
+        last, as_it_is = first, not self._use.takes_residuals and self._use.interaction
         if self._use.interaction and not only_polygenes:
             last, terms, as_it_is = self._add_strong_snps(first, ancestry)
         # A method that cannot scan residuals leaves the rest to the recheck, or is refused.
@@ -209,7 +210,7 @@ class Choices:
 
     def _explain_taming(self, solution: _Solution) -> None:
         regression, measured = solution.regression, self._study.trait.outcome
-        if moved := np.count_nonzero(regression.values != measured):
+        if moved := int(np.sum(regression.values != measured)):
             wildest = np.argmax(np.abs(regression.values - measured))
             self._reasons.append(
                 f"{counted(moved, 'outlier')} of the trait, such as {measured[wildest]:g} in sample "

@@ -146,7 +146,7 @@ def merge_duplicates(study: Study, panel: Panel) -> tuple[Study, list[str]]:
         study = replace(study, trait=trait, covariates=covariates)
     example = " and ".join(repr(name) for name in study.samples["iid"][sets == np.argmax(sizes > 1)][:2])
     reason = (
-        f"{sizes[sizes > 1].sum():,} samples form {counted(np.sum(sizes > 1), 'set')} with the same genotypes, "
+        f"{sizes[sizes > 1].sum():,} samples form {counted(int(np.sum(sizes > 1)), 'set')} with the same genotypes, "
         f"such as {example}, so {kept}. That leaves {len(firsts):,} samples."
     )
     return with_samples(study, firsts, "as duplicates"), [reason]

@@ -155,7 +155,7 @@ def counted_logistic_likelihood(outcome: Floats, counts: Floats) -> Callable[[Fl
         losses = np.logaddexp(0, -sign * predictor)
         misses = -np.expm1(-losses)
         return Likelihood(
-            -counts @ losses, counts * sign * misses, lambda x: (x.T * (counts * misses * (1 - misses))) @ x
+            -float(counts @ losses), counts * sign * misses, lambda x: (x.T * (counts * misses * (1 - misses))) @ x
         )
 
     return likelihood

@@ -39,7 +39,8 @@ def take(genotypes: Genotypes, rows: NDArray | slice) -> Genotypes:
 
 def joined(chunks: list[Genotypes], n_samples: int) -> Genotypes:
     chunks = chunks or [Genotypes.from_doses(np.empty((0, n_samples), np.uint8))]
-    return Genotypes(*(np.concatenate([getattr(c, name) for c in chunks]) for name in ("planes", "flipped")), n_samples)
+    planes, flipped = [chunk.planes for chunk in chunks], [chunk.flipped for chunk in chunks]
+    return Genotypes(np.concatenate(planes), np.concatenate(flipped), n_samples)
 
 
 def spread(rows: NDArray[np.intp], most: int) -> NDArray[np.intp]:
