@@ -69,6 +69,9 @@ class Identifier:
             digest.update(row.astype(np.int32).data)
         if options.genes:
             digest.update(options.genes.read_bytes())
+        if options.genes and not plan.format_1_search:
+            # Which gene a SNP is in depends on its position too.
+            digest.update(self._study.snps["gene"].to_csv().encode())
         identity = {"the data": digest.hexdigest(), "--top": options.top, "--permutations": permutations.count}
         if options.search in ("ants", "cuckoo") and not plan.format_1_search:
             identity["the search's algorithm"] = 2

@@ -16,8 +16,9 @@ def with_pair_list(study: Study, options: ScanOptions) -> tuple[ScanOptions, Pai
     if options.pairs is None:
         return options, PairList({}, [])
     listed = read_pair_list(options.pairs, study.snps["id"])
-    orders = tuple(listed.combinations) if options.order == ScanOptions.order else options.order
+    # A parsed value is never the default object itself, so a user's --order 2 counts as given.
+    orders = tuple(listed.combinations) if options.order is ScanOptions.order else options.order
     if absent := [order for order in orders if order not in listed.combinations]:
         raise InputError(f"--pairs {options.pairs} has no combination of {absent[0]} SNPs to scan. Drop --order.")
-    top = max(options.top, *map(len, listed.combinations.values())) if options.top == OutputOptions.top else options.top
+    top = max(options.top, *map(len, listed.combinations.values())) if options.top is OutputOptions.top else options.top
     return replace(options, order=orders, top=top), listed

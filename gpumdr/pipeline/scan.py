@@ -25,7 +25,7 @@ from gpumdr.errors import InputError
 from gpumdr.options.parsing import as_json, recorded
 from gpumdr.options.scan import ScanOptions
 from gpumdr.options.study import ALL_TRAITS
-from gpumdr.pipeline.destination import claim
+from gpumdr.pipeline.destination import claim, output_suffixes
 from gpumdr.pipeline.finish import finish
 from gpumdr.pipeline.identity import Identifier
 from gpumdr.pipeline.limits import check_combinations
@@ -51,7 +51,9 @@ Outcome = ResultTables | Estimate | Path
 
 
 def scan(input: Any, options: ScanOptions, progress: ProgressCallback | None = None) -> Outcome | TraitTables:
+    # Both refuse options that would be ignored, which should not wait for the study.
     methods.with_defaults(options)
+    output_suffixes(options)
     input = as_input(input)
     if options.shard and not all(data is None or input_paths(data) for data in (input, options.pheno, options.covar)):
         raise InputError("A merge reads the study again, so --shard needs its input, trait and covariates in files.")

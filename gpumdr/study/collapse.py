@@ -35,7 +35,7 @@ def _halves(points: Floats, sizes: NDArray[np.int64], group: Profiles, min_cell:
     n_samples = sizes[group].sum()
     step = -(-n_samples // MOST_IN_TREE)
     leaves = points[group.repeat(sizes[group])[::step]]
-    node, apart = to_tree(ward(pdist(leaves))), []
+    node, apart = to_tree(ward(pdist(leaves))), list[int]()
     while len(apart) * step < min_cell and not node.is_leaf():
         branch, node = sorted((node.left, node.right), key=lambda child: child.count)
         apart += branch.pre_order()

@@ -42,6 +42,13 @@ def test_a_result_s_table_serves_through_shards():
     assert gpumdr.scan("study", pairs="first.tsv", dry_run=True).combinations == {2: 1100}
 
 
+def test_the_file_sets_the_orders_unless_the_user_does():
+    study = awkward_study("plain", n_snps=5)
+    gpumdr.scan(study, order="2-3", out="first", permutations=0)
+    assert gpumdr.scan(study, pairs="first.tsv", permutations=0).orders == [2, 3]
+    assert gpumdr.scan(study, pairs="first.tsv", permutations=0, order=2).orders == [2]
+
+
 @pytest.mark.parametrize(
     "text",
     [
