@@ -12,6 +12,7 @@ from gpumdr.errors import InputError
 from gpumdr.nulls.categories import with_categories
 from gpumdr.nulls.choices import Choices
 from gpumdr.nulls.duplicates import merge_duplicates
+from gpumdr.nulls.family_shuffle import sibling_differences
 from gpumdr.nulls.glm import Glm
 from gpumdr.nulls.groups import Groups
 from gpumdr.nulls.kinship import kernel_from
@@ -58,6 +59,8 @@ class Auto(NullModel):
             if forced:
                 raise InputError("Matched families need no polygenic model. Drop --null-model and --kinship.")
             return cls(**plain.values())
+        if study.strata and study.strata.whole and use.takes_residuals and not forced:
+            return cls(**sibling_differences(plain, study.strata.codes))
         if cls.always_polygenic:
             use = use._replace(takes_residuals=use.takes_residuals or not use.interaction)
         with one_blas_thread():
