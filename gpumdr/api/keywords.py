@@ -20,6 +20,8 @@ class ScanKeywords(TypedDict, total=False):
     """Level of the verdict: family-wise, or under fdr the false discovery rate."""
     autosome_num: int | None
     """Autosomes of the species, 22 for humans."""
+    autosomes: str | int | Iterable[str | int] | None
+    """Scan these as autosomes too, as Z,W."""
     backend: Literal["auto", "cuda", "cpu", "numpy"] | None
     """What counts."""
     balance: Literal["over", "under"] | None

@@ -69,6 +69,7 @@ class FilterOptions(Options):
     exclude: Path | tuple[str, ...] | None = option(FILTERS, parse.file_or_ids, "Drop these SNPs, genes or ranges.")
     chr: tuple[str, ...] = option(FILTERS, parse.names, "Chromosomes, as 1-4,X. Default: autosomes.", ())
     autosome_num: int | None = option(FILTERS, parse.integer(1), "Autosomes of the species, 22 for humans.")
+    autosomes: tuple[str, ...] = option(FILTERS, parse.names, "Scan these as autosomes too, as Z,W.", ())
     maf: float | None = option(FILTERS, parse.number(0, 0.5), "Least minor allele frequency.")
     geno: float | None = option(FILTERS, parse.number(0, 1), "Largest missing share of a SNP.")
     mind: float | None = option(FILTERS, parse.number(0, 1), "Largest missing share of a sample.")
