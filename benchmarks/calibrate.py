@@ -61,15 +61,16 @@ def main() -> None:
 
     arguments.out.mkdir(parents=True, exist_ok=True)
     small_ones = [scenario._replace(name=f"10 SNPs: {scenario.name}") for scenario in small.SCENARIOS]
+    scenarios = realistic.scenarios(arguments.mice) + small_ones
     with (arguments.out / f"seed-{arguments.seed}-part-{part}-of-{n_parts}.jsonl").open("a") as records:
-        for place, scenario in enumerate(realistic.scenarios(arguments.mice) + small_ones):
+        for scenario in scenarios:
             if not arguments.studies or not any(text.lower() in scenario.name.lower() for text in arguments.only):
                 continue
             started = time.process_time()
             for arm in scenario.arms:
                 n_studies = max(1, round(arguments.studies * scenario.share / (1 if arm == "null" else 2)))
                 for study in range(part - 1, n_studies, n_parts):
-                    record = {"place": place, "scenario": scenario.name, "arm": arm, "seed": arguments.seed}
+                    record = {"scenario": scenario.name, "arm": arm, "seed": arguments.seed}
                     record |= {"study": study} | outcome(scenario, arm, arguments.seed, study, settings)
                     print(json.dumps(record), file=records, flush=True)
             print(f"{scenario.name}: {time.process_time() - started:.1f} CPU seconds", file=sys.stderr)
@@ -77,7 +78,7 @@ def main() -> None:
     lines = [line for file in sorted(arguments.out.glob("*.jsonl")) for line in file.read_text().splitlines()]
     if not lines:
         sys.exit(f"{arguments.out} holds no studies.")
-    table = summary.rates(pd.DataFrame(map(json.loads, lines)))
+    table = summary.rates(pd.DataFrame(map(json.loads, lines)), [scenario.name for scenario in scenarios])
     print(summary.markdown(table))
     summary.plot(table, arguments.out / "calibration.png")
     if names := summary.too_high(table):

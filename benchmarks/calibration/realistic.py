@@ -53,7 +53,8 @@ def on_mice(rng, planted, mice, heritability=0.5, explained=0.025, pedigree=Fals
     first, locus, second = common_snps(rng, doses, 3)
     genetic = standard(rng.normal(size=n_causal) @ levels[rng.choice(len(levels), n_causal, replace=False)])
     values = np.sqrt(heritability) * genetic + np.sqrt(1 - heritability) * rng.normal(size=n)
-    values += epistasis(doses, (first, second), planted * np.sqrt(explained / (1 - explained)))
+    signal = epistasis(doses, (first, second), planted * np.sqrt(explained / (1 - explained)))
+    values += signal
     if kind == "messy":
         batch = pd.factorize(study.samples["fid"])[0] % 6 + 1
         values += rng.normal(size=7)[batch] + 0.7 * standard(doses[locus])
@@ -64,7 +65,8 @@ def on_mice(rng, planted, mice, heritability=0.5, explained=0.025, pedigree=Fals
     trait = (
         survival(rng, 1.5 * values) if kind == "survival" else trait_of(values > 0.5 if kind == "binary" else values)
     )
-    return Drawn(replace(study, trait=trait), (first, second), options)
+    ideal = Drawn(replace(study, trait=trait_of(rng.normal(signal))), (first, second), GLM | {"strata": "none"})
+    return Drawn(replace(study, trait=trait), (first, second), options, ideal)
 
 
 def plant_panel(rng, planted):
@@ -208,7 +210,9 @@ def scenarios(mice):
         Scenario("Mice without a pedigree, h² 0.5", real(on_mice)),
         Scenario("Mice without a pedigree, h² 0.2", real(on_mice, heritability=0.2)),
         Scenario("Mice with a pedigree; the pair explains 2.5%", real(on_mice, pedigree=True)),
-        Scenario("Mice with a pedigree; it explains 1.2%", real(on_mice, pedigree=True, explained=0.012), ("power",)),
+        Scenario(
+            "Mice with a pedigree; it explains 1.2%", real(on_mice, pedigree=True, explained=0.012), ("power", "ideal")
+        ),
         Scenario("Mice with a pedigree, 10 additive loci", real(on_mice, pedigree=True, n_causal=10), share=0.5),
         Scenario("Mice, binary", real(on_mice, kind="binary", explained=0.04), share=0.5),
         Scenario(

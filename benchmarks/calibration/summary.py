@@ -10,9 +10,11 @@ from scipy.stats import binomtest
 LEVEL = 0.05
 
 
-def rates(records: pd.DataFrame) -> pd.DataFrame:
+def rates(records: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """A row for each scenario and arm, with a 95% interval for the share of studies with a hit."""
-    records = records.drop_duplicates(["scenario", "arm", "seed", "study"], keep="last").sort_values("place")
+    records = records.drop_duplicates(["scenario", "arm", "seed", "study"], keep="last")
+    places = {name: place for place, name in enumerate(names)}
+    records = records.sort_values("scenario", key=lambda scenarios: scenarios.map(places))
     groups = records.groupby(["scenario", "arm"], sort=False)
     table = groups.agg(
         studies=("hit", "size"), hits=("hit", "sum"), passed=("passed", "mean"), flagged=("flagged", "mean")

@@ -104,7 +104,7 @@ class Designs:
 
     def __init__(self, study: Study, null: NullModel) -> None:
         self._study, self._null = study, null
-        self._covariates = null.covariates(study)
+        self._covariates = null.tested_terms(study)
         self._shared, self._block = lru_cache(16)(self._fit_shared), cache(self._make_block)
 
     @cached_property

@@ -75,6 +75,9 @@ class _Frozen(NamedTuple):
 def replicate(result: ResultTables | str | Path, source: Any, options: ReplicateOptions) -> Replication:
     prefix = None if isinstance(result, ResultTables) else files.result_prefix(result)
     discovery = result if isinstance(result, ResultTables) else files.load(result)
+    for name, what in (("collapse", "genes' classes"), ("combine", "traits' weights")):
+        if discovery.summary["options"].get(name):
+            raise InputError(f"A scan with --{name} cannot be replicated, because its result does not hold the {what}.")
     if options.out:
         _refuse_a_scan_s_prefix(options.out)
         inputs = [source, options.pheno, options.covar, options.keep, options.remove, options.sample, options.kinship]

@@ -108,7 +108,11 @@ class Judge:
     ) -> dict[int, Rechecked]:
         """On all threads, going on from what the checkpoint holds."""
         rechecker, designs, name = self.rechecker, self.rechecker.designs, f"recheck of order {found.order}"
-        key = hashlib.sha256(found.combinations.tobytes() + repr(float(threshold)).encode()).hexdigest()
+        study, null = rechecker.study, rechecker.null
+        digest = hashlib.sha256(repr((float(threshold), null.facts(study), null.unscanned)).encode())
+        for array in (found.combinations, study.trait.outcome, study.covariates.to_numpy(float)):
+            digest.update(array.tobytes())
+        key = digest.hexdigest()
         stored = self.checkpoint and self.checkpoint.stored.attachments.get(name)
         rows = stored.facts["done"] if stored and stored.facts["key"] == key else []
         done = {model: Rechecked(*values) for model, *values in rows}

@@ -212,10 +212,12 @@ class Choices:
         regression, measured = solution.regression, self._study.trait.outcome
         if moved := int(np.sum(regression.values != measured)):
             wildest = np.argmax(np.abs(regression.values - measured))
+            # Reasons are saved with the result, which holds nothing about single samples.
+            sample = self._study.samples["iid"].iat[wildest]
+            logging.getLogger("gpumdr").info("The farthest outlier is %g, in sample %r.", measured[wildest], sample)
             self._reasons.append(
-                f"{counted(moved, 'outlier')} of the trait, such as {measured[wildest]:g} in sample "
-                f"{self._study.samples['iid'].iat[wildest]!r}, would hide every pair, and now lie at {FENCE:g} "
-                "standard deviations. --transform none prevents that."
+                f"The trait has {counted(moved, 'outlier')} that could hide a pair, now moved to {FENCE:g} standard "
+                "deviations. --transform none prevents that."
             )
         if solution.shape:
             how = "their outer 2.5% are cut back" if regression.transform == "winsorised" else "their ranks are scanned"

@@ -5,6 +5,7 @@ They are one draw of the genotypes, so a shuffle that parts them is too hopeful,
 
 from __future__ import annotations
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -145,8 +146,10 @@ def merge_duplicates(study: Study, panel: Panel) -> tuple[Study, list[str]]:
         covariates = study.covariates.groupby(sets).transform("mean") if study.covariates.size else study.covariates
         study = replace(study, trait=trait, covariates=covariates)
     example = " and ".join(repr(name) for name in study.samples["iid"][sets == np.argmax(sizes > 1)][:2])
+    # Reasons are saved with the result, which holds nothing about single samples.
+    logging.getLogger("gpumdr").info("Among the duplicates are samples %s.", example)
     reason = (
         f"{sizes[sizes > 1].sum():,} samples form {counted(int(np.sum(sizes > 1)), 'set')} with the same genotypes, "
-        f"such as {example}, so {kept}. That leaves {len(firsts):,} samples."
+        f"so {kept}. That leaves {len(firsts):,} samples."
     )
     return with_samples(study, firsts, "as duplicates"), [reason]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -67,7 +68,15 @@ def read_markers(study: Study, most: int) -> Markers:
         frames.append(snps.iloc[kept])
         chunks.append(take(genotypes, kept))
         meter.add(len(snps))
-    return pd.concat(frames[len(frames) > 1 :], ignore_index=True), joined(chunks, study.genotypes.n_samples)
+    genotypes = joined(chunks, study.genotypes.n_samples)
+    remembered(study)["digest", most] = hashlib.sha256(genotypes.planes).hexdigest()
+    return pd.concat(frames[len(frames) > 1 :], ignore_index=True), genotypes
+
+
+def digest_of_markers(study: Study, most: int) -> str:
+    if ("digest", most) not in remembered(study):
+        read_markers(study, most)
+    return remembered(study)["digest", most]
 
 
 def frequencies_of(counts: NDArray[np.int64]) -> NDArray[np.float64]:

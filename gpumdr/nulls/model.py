@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
@@ -9,8 +10,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from gpumdr.arrays import Floats, Saved
-from gpumdr.nulls import families
+from gpumdr.nulls import families, kinship, markers
 from gpumdr.nulls.groups import Groups, permutation_groups
+from gpumdr.nulls.named_terms import named_terms
 from gpumdr.nulls.regression import SCALES, TraitRegression
 from gpumdr.options.null_model import NULL_MODELS, NullOptions
 from gpumdr.options.parsing import implementation
@@ -30,6 +32,7 @@ class Use(NamedTuple):
 
 
 ANY_USE = Use()
+MOST_STRATA = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,8 @@ class NullModel(ABC):
     """[sample, term]: fixed terms beyond the study's covariates. Principal components come first."""
     term_names: list[str] = field(default_factory=list)
     n_components: int = 0
+    unscanned: str = ""
+    """A digest of the SNPs that the fit read beyond those that are scanned."""
 
     @classmethod
     def prepare(cls, study: Study, options: NullOptions, use: Use) -> tuple[Study, list[str]]:
@@ -80,6 +85,15 @@ class NullModel(ABC):
         """[sample, term]: the model's fixed terms, which every tested design includes."""
         named = study.covariates.to_numpy(float)
         return named if self.terms is None else np.hstack([named, self.terms])
+
+    def tested_terms(self, study: Study) -> Floats:
+        """[sample, term]: the covariates and any strata, which shuffles allow for but an effect size does not."""
+        covariates, strata = self.covariates(study), study.strata
+        levels = np.unique(strata.codes) if strata and not (study.matched or strata.whole) else []
+        # Many small strata would bias a logistic fit.
+        if strata and 1 < len(levels) <= min(MOST_STRATA, len(covariates) // 20):
+            return np.hstack([covariates, strata.codes[:, None] == levels[1:]])
+        return covariates
 
     def modifiers(self, study: Study) -> Floats:
         """[sample, term]: what a SNP's effect may change with."""
@@ -117,6 +131,17 @@ class NullModel(ABC):
         return Saved({name: value for name, value in self.values().items() if name not in arrays}, arrays)
 
 
+def _unscanned(study: Study, options: NullOptions, model: NullModel) -> str:
+    """A checkpoint vouches for the scanned SNPs alone, and a model may have read others."""
+    if study.matched:
+        return ""
+    conditioned = named_terms(study, replace(options.only(NullOptions), pcs=0), 1)[0]
+    digests = [hashlib.sha256(term).hexdigest()[:16] for term in conditioned.values()]
+    if options.pcs or model.facts(study)["kind"] == "polygenic":
+        digests.append(markers.digest_of_markers(study, kinship.n_markers(study)))
+    return "".join(digests)
+
+
 def fit_null_model(
     study: Study, options: NullOptions, use: Use = ANY_USE, saved: Saved | None = None
 ) -> tuple[Study, NullModel]:
@@ -124,11 +149,12 @@ def fit_null_model(
     model: type[NullModel] = implementation(NULL_MODELS, options.null_model)
     study, reasons = model.prepare(study, options, use)
     scored = study.families and study.families.scored
-    if saved:
-        fitted = model(**saved.facts, **saved.arrays)  # type: ignore[arg-type]
+    restored = model(**saved.facts, **saved.arrays) if saved else None  # type: ignore[arg-type]
+    if restored and restored.unscanned == _unscanned(study, options, restored):
+        fitted = restored
     elif scored:
         fitted = families.with_pseudo_controls(model.fit(families.children(study), options, use))
     else:
         fitted = model.fit(study, options, use)
-        fitted = replace(fitted, reasons=[*reasons, *fitted.reasons])
+        fitted = replace(fitted, reasons=[*reasons, *fitted.reasons], unscanned=_unscanned(study, options, fitted))
     return families.with_scores_as_trait(study, fitted.scores) if scored else study, fitted

@@ -45,8 +45,9 @@ def plan_with_shared_null(prefix: Path, key: str, plan: Callable[[Saved | None],
     import filelock
 
     file = Path(f"{prefix}.null.npz")
-    if saved := _read(file, key):
-        return plan(saved)
+    planned = plan(saved) if (saved := _read(file, key)) else None
+    if planned and saved and planned.null.unscanned == saved.facts["unscanned"]:
+        return planned
     lock = filelock.FileLock(f"{file}.lock")
     try:
         lock.acquire(timeout=2)
@@ -54,7 +55,8 @@ def plan_with_shared_null(prefix: Path, key: str, plan: Callable[[Saved | None],
         logging.getLogger("gpumdr").info("Waiting for another shard to fit the null model.")
         lock.acquire()
     try:
-        planned = plan(saved := _read(file, key))
+        saved = None if planned else _read(file, key)
+        planned = planned or plan(saved)
         # A model that needs no kinship is quicker to fit again than a stray file is to explain.
         if not saved and (planned.null.n_components or planned.null.facts(planned.study)["kind"] != "glm"):
             facts, arrays = planned.null.saved()

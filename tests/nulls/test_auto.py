@@ -9,10 +9,12 @@ import pytest
 from scipy.special import expit
 
 import gpumdr
+from gpumdr.confirm.designs import Designs
 from gpumdr.nulls import kinship
 from gpumdr.nulls.choices import Choices
 from gpumdr.study.genotypes import MISSING
 from tests.nulls.studies import hits, parity, reasons, scan, siblings, strangers, study_of, two_populations
+from tests.studies import null_of, strata_of
 from tests.study.files import write_bed
 
 PAIR = [("S0", "S1")]
@@ -186,6 +188,36 @@ def test_shards_share_one_fit_and_give_the_bytes_of_one_run(rng, tmp_path, monke
     scan(bed, out=tmp_path / "parts", shard="2/2")
     gpumdr.merge(tmp_path / "parts", out=tmp_path / "parts")
     assert (tmp_path / "parts.tsv").read_bytes() == (tmp_path / "whole.tsv").read_bytes()
+
+
+def test_a_stored_model_is_not_used_once_its_unscanned_snps_change(rng, tmp_path):
+    doses, population = two_populations(rng, 60, 200)
+    values, run = rng.normal(population), {"pcs": 1, "extract": "rs0,rs1,rs2", "force": True}
+    for _ in range(2):
+        doses[3:] = two_populations(rng, 57, 200)[0]
+        scan(bed := write_bed(tmp_path / "study", doses, values), out=tmp_path / "parts", shard="1/1", **run)
+    merged = gpumdr.merge(tmp_path / "parts", out=tmp_path / "parts")
+    assert merged.models["statistic"].equals(scan(bed, **run).models["statistic"])
+
+
+def test_a_result_names_no_sample(rng, tmp_path, caplog):
+    samples = np.append(np.arange(199), 0)
+    values, ids = np.where(samples == 7, 123.25, rng.normal(size=200)), [f"SECRET{k}" for k in range(200)]
+    with caplog.at_level("INFO", "gpumdr"):
+        result = scan(write_bed(tmp_path / "study", strangers(rng, 80, 200)[:, samples], values, iid=ids))
+    assert "outlier" in reasons(result) and "same genotypes" in reasons(result) and "SECRET7" in caplog.text
+    assert "SECRET" not in str(result.summary) and "123.25" not in reasons(result)
+
+
+def test_strata_are_in_the_effect_sizes(rng):
+    doses, site = two_populations(rng, 6)
+    values = rng.normal(3.0 * site)
+    within = replace(study_of(doses, values), strata=strata_of(site))
+    found = [
+        Designs(study, null_of(study)).dose_products(doses[None, :2] * 1.0)[0]
+        for study in (within, study_of(doses, values, site=site))
+    ]
+    assert found[0] == pytest.approx(found[1])
 
 
 def test_gamma_refuses_few_cases(rng):
