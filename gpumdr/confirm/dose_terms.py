@@ -34,7 +34,7 @@ _SEPARATED = 100.0
 
 def dose_terms(study: Study, null: NullModel, designs: Designs, pairs: Combinations, n_threads: int) -> Columns:
     """On the trait as measured, beside the null model's terms, by copies of each SNP's allele 1."""
-    regression, covariates = designs.regression, null.covariates(study)
+    regression, covariates = designs.regression, null.tested_terms(study)
     by_cells = not (study.read_dosages or regression.polygenes or regression.event is not None)
     with one_blas_thread(), ThreadPoolExecutor(n_threads) as threads:
         if by_cells and not covariates.size:

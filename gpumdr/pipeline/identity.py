@@ -62,6 +62,8 @@ class Identifier:
             permutations.group_ends,
             np.sort(job.scan_order[: job.n_leading]),
             np.sort(job.scan_order[: job.first_partner]),
+            # Covariates that wait for the recheck leave no trace in the scores.
+            None if plan.null.adjusted else plan.study.covariates.to_numpy(float),
             *permutations.scheme,
             *job.listed.values(),
         )
