@@ -20,16 +20,31 @@ class Case:
 
 
 ONCE, MEASURED, WIDE = {"permutations": 0}, {"trait": "continuous"}, {"snps": 30_000}
-_PAIRS, _ADJUSTED = {"snps": 10_000}, {"snps": 10_000, "covariates": True}
+_PAIRS, _ADJUSTED = {"snps": 10_000}, {"snps": 10_000, "trait": "continuous", "covariates": True}
 
 CASES = [
-    Case("targets", "Pairs, binary trait", _PAIRS, {}, 300, 4500),
-    Case("targets", "The same on two threads", _PAIRS, {"threads": 2}, 540, 4500),
-    Case("targets", "Pairs, with covariates", _ADJUSTED, {}, 250, 4500),
-    Case("targets", "The same, 1% missing calls", _ADJUSTED | {"missing": 0.01}, {}, 150, 3200),
-    Case("targets", "Pairs, with covariates", _ADJUSTED | {"snps": 5000, "samples": 40_000}, {}, 100, 2600),
-    Case("targets", "Pairs, with covariates", _ADJUSTED | {"snps": 4000, "samples": 400_000}, {}, 16, 1100),
-    Case("targets", "Triples, binary trait", {"snps": 500}, {"order": 3}, 30, 220),
+    Case("targets", "Pairs, binary trait", _PAIRS, {}, 300, 4000),
+    Case("targets", "The same on two threads", _PAIRS, {"threads": 2}, 540, 4000),
+    Case("targets", "Pairs, continuous trait with covariates", _ADJUSTED, {}, 250, 4000),
+    Case("targets", "The same, 1% missing calls", _ADJUSTED | {"missing": 0.01}, {}, 150, 3000),
+    Case(
+        "targets",
+        "Pairs, continuous trait with covariates",
+        _ADJUSTED | {"snps": 5000, "samples": 40_000},
+        {},
+        100,
+        2200,
+    ),
+    Case(
+        "targets",
+        "Pairs, continuous trait with covariates",
+        _ADJUSTED | {"snps": 4000, "samples": 400_000},
+        {},
+        16,
+        800,
+    ),
+    Case("targets", "Triples, binary trait", {"snps": 500}, {"order": 3}, 30, 90),
+    Case("targets", "Triples, continuous trait", {"snps": 500} | MEASURED, {"order": 3}, 30, 170),
     Case("passes", "Pairs, `mbmdr`", WIDE, ONCE, quick_snps=30_000),
     Case("passes", "Pairs, `mbmdr`, continuous trait", _PAIRS | MEASURED, ONCE, quick_snps=10_000),
     Case("passes", "Pairs, `boost`", WIDE, ONCE | {"method": "boost"}),
@@ -47,7 +62,7 @@ CASES = [
     Case("corners", "50 SNPs", {"snps": 50}),
     Case("corners", "Rare alleles (0.005-0.05)", {"maf": "0.005-0.05"}),
     Case("corners", "5% cases", {"case_fraction": 0.05}),
-    Case("corners", "5% cases, with covariates", {"case_fraction": 0.05, "covariates": True}),
+    Case("corners", "5% cases, as residuals", {"case_fraction": 0.05, "covariates": True}, {"null_model": "glm"}),
     Case("corners", "Mice, black coat", {"mice": True}),
     Case("corners", "--top 100000", scan={"top": 100_000}),
     *(Case("formats", name, {"format": name}, ONCE) for name in ("bed", "pgen", "vcf.gz", "bcf", "tsv")),

@@ -15,7 +15,7 @@ import pandas as pd
 import gpumdr
 from benchmarks import studies
 
-STUDY = {"samples": 5000, "covariates": True, "model": "xor", "heritability": 0.01}
+STUDY = {"samples": 5000, "trait": "continuous", "covariates": True, "model": "xor", "heritability": 0.01}
 
 
 def main():

@@ -10,18 +10,21 @@ python -m benchmarks.shuffles --publish          also rewrite the table in docs/
 
 import argparse
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+import gpumdr
 from benchmarks import publish
 from gpumdr.nulls.groups import Groups
 from gpumdr.nulls.permutations import Permutations
 from gpumdr.options.permutations import PermutationOptions
+from gpumdr.options.scan import ScanOptions
+from gpumdr.pipeline.plan import Plan
 from gpumdr.tables.coding import Tables
-from tests.studies import make_study, statistic_of
 
 SNPS, PERMUTATIONS, ALPHA = 12, 99, 0.05
 _TRAITS_PER_PANEL = 50
@@ -53,6 +56,13 @@ SCENARIOS = {
 }
 
 
+@cache
+def _mbmdr(kind):
+    """With its defaults. It scores any table of a trait of this kind."""
+    study = gpumdr.simulate(snps=2, samples=100, trait=kind)
+    return Plan.of(study, ScanOptions.parse(null_model="glm", permutations=0)).job.statistic
+
+
 class Panel:
     """Genotypes, on which many traits are simulated. The first pair is the one that is looked for."""
 
@@ -65,9 +75,7 @@ class Panel:
         cells = 3 * self.doses[_PAIRS[:, 0]] + self.doses[_PAIRS[:, 1]]
         self.members = (cells[:, None] == np.arange(9)[:, None]).reshape(-1, n).astype(np.float32)
         self.sizes = self.members.sum(axis=1, dtype=float).reshape(-1, 9)
-        self.method = statistic_of(
-            make_study(self.doses, self.trait(False), "binary" if scenario.cases else "continuous")
-        )
+        self.method = _mbmdr("binary" if scenario.cases else "continuous")
 
     def trait(self, planted):
         scenario, rng, n, odd = self.scenario, self.rng, self.scenario.samples, self.doses[:4] == 1

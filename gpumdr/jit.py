@@ -65,7 +65,7 @@ class Constant(int):
     """An argument that is compiled in. Each value gets its own code, and only once a job uses it."""
 
 
-class _ConstantType(numba.types.IntegerLiteral):  # type: ignore[name-defined]
+class _ConstantType(numba.types.IntegerLiteral):
     pass
 
 
@@ -79,7 +79,9 @@ def chosen_by_constant(choices: Mapping[Any, Callable[..., Any]]) -> Callable[..
     def function(*arguments: Any) -> Any:
         raise NotImplementedError("only in compiled code")
 
-    @overload(function, prefer_literal=True, jit_options={"_nrt": False, "forceinline": True})
+    options: Any = {"_nrt": False, "forceinline": True}
+
+    @overload(function, prefer_literal=True, jit_options=options)
     def choose(key, *arguments):  # type: ignore[no-untyped-def]  # Numba compares this signature with the lambda's
         if not isinstance(key, numba.types.IntegerLiteral):
             return None

@@ -121,7 +121,8 @@ class Spectra:
         parts, step = [], max(1, _PLACES_AT_ONCE // genotypes.n_samples)
         for start in range(0, max(1, len(resamples)), step):
             own = self._worked_out(self.elements[resamples[start : start + step]])
-            parts.append(recount(genotypes, own, combinations[start : start + step], np.arange(own.n_resamples)))
+            numbers = np.arange(own.n_resamples, dtype=np.int32)
+            parts.append(recount(genotypes, own, combinations[start : start + step], numbers))
         order, *fields = zip(*parts, strict=True)
         return Tables(order[0], *(None if field[0] is None else np.concatenate(field) for field in fields))  # type: ignore[arg-type]
 

@@ -131,7 +131,7 @@ class Worker:
     ) -> list[tuple[Tile, Survivors]]:
         """Take tiles from the end of `pending`, splitting those that overflow, until there is enough to score."""
         screen, thresholds = self.job.statistic.screen(order), self._bounds_needed(collector.floors)
-        floorless, most = np.isneginf(collector.floors).any(axis=1), MOST_SURVIVORS
+        floorless, most = np.isneginf(collector.floors.min(axis=1)), MOST_SURVIVORS
         screened, n_found = [], 0
         while pending and n_found < candidates.FIRST_ROUND:
             tile = pending.pop()

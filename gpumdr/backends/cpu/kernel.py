@@ -194,7 +194,7 @@ def _screen_split(
 ) -> None:
     """Pairs and triples without folds give `n_prefix_cells` as a constant, so a whole table can stay in registers."""
     if n_prefix_cells:
-        split, tables = TableSplit(np.int64(n_prefix_cells), 1, 0), scratch(np.int32, 54)
+        split, tables = TableSplit(n_prefix_cells + 0, 1, 0), scratch(np.int32, 54)
     _screen_groups(kind, main_effect, split, rule, at, sizes, tallies, tables, groups, bounds)
 
 

@@ -50,7 +50,8 @@ class TermTable(NamedTuple):
 def term_table(spectra: Spectra) -> TermTable:
     terms = spectra.terms(spectra.grid.values)
     idle = np.flatnonzero(np.bincount(terms.samples, minlength=len(terms.means)) == 0)
-    samples, buckets = np.append(terms.samples, idle), np.append(terms.words, idle % spectra.n_buckets)
+    samples: NDArray[np.int64] = np.concatenate([terms.samples, idle])
+    buckets: NDArray[np.int64] = np.concatenate([terms.words, idle % spectra.n_buckets])
     coefficients, carrying = np.append(terms.coefficients, np.zeros(len(idle))), np.zeros(len(samples), np.int64)
     carrying[np.unique(samples, return_index=True)[1]] = 1
     order, in_runs = np.argsort(buckets, kind="stable"), len(buckets) >= _LEAST_FOR_RUNS * spectra.n_buckets
@@ -163,8 +164,8 @@ def _fill_lists(
                         chosen = levels[level, word - (first >> 6)] & cells[cell, word]
                         while chosen:
                             term = 64 * word + lowest_bit(chosen)
-                            bucket = np.int64(terms.buckets[np.uint64(term)])
-                            end += -end & terms.run - 1 & -np.int64(bucket != previous)
+                            bucket = terms.buckets[np.uint64(term)] + 0
+                            end += -end & terms.run - 1 & -int(bucket != previous)
                             lists.entries[np.uint64(end)] = term - first + 1
                             chosen, previous, end = chosen & chosen - np.uint64(1), bucket, end + 1
                     end += -end & terms.run - 1

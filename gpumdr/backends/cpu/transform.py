@@ -70,7 +70,8 @@ class TileTransform:
         for n_queued in self._fill(queue, limits):
             bounds = np.empty((-(-n_queued // LANES), LANES), np.float32)
             second_stage(Constant(screen.bound), int(screen.main_effect), queue, limits.error, bounds)
-            queued = Survivors(*queue.entries[:, :n_queued], bounds.ravel()[:n_queued])
+            anchor, partner, resample = queue.entries[:, :n_queued]
+            queued = Survivors(anchor, partner, resample, bounds.ravel()[:n_queued])
             if screen.pooling and self._genotypes.n_samples >= _LEAST_FOR_LABELS:
                 hopeful = np.flatnonzero(queued.bound >= thresholds[queued.resample, 0])
                 queued.bound[hopeful] = np.minimum(queued.bound[hopeful], _label_bounds(screen, queue, limits, hopeful))
@@ -135,7 +136,8 @@ class TileTransform:
 def _label_bounds(screen: Screen, queue: Queue, limits: Limits, chosen: NDArray[np.int64]) -> NDArray[np.float64]:
     groups, lanes = np.divmod(chosen, LANES)
     sizes, tallies = (each[groups, :, lanes].astype(np.float64) for each in (queue.sizes, queue.tallies))
-    return pooled_t(screen, sizes, tallies, (queue.squares[groups, lanes], limits.weight * (1 + 2e-4)), limits.error)
+    squares = queue.squares[groups, lanes].astype(np.float64), limits.weight * (1 + 2e-4)
+    return pooled_t(screen, sizes, tallies, squares, limits.error)
 
 
 def _by_snp(margins: Int32s, n_snps: int) -> Int32s:
