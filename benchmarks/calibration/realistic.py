@@ -60,12 +60,15 @@ def on_mice(rng, planted, mice, heritability=0.5, explained=0.025, pedigree=Fals
         values += rng.normal(size=7)[batch] + 0.7 * standard(doses[locus])
         values[rng.integers(n)] = -99
         study = replace(study, covariates=pd.DataFrame({"batch": batch}, dtype=float))
+    strangers = study.samples.assign(fid=study.samples["iid"], father="0", mother="0")
     if not pedigree:
-        study = replace(study, samples=study.samples.assign(fid=study.samples["iid"], father="0", mother="0"))
+        study = replace(study, samples=strangers)
     trait = (
         survival(rng, 1.5 * values) if kind == "survival" else trait_of(values > 0.5 if kind == "binary" else values)
     )
-    ideal = Drawn(replace(study, trait=trait_of(rng.normal(signal))), (first, second), GLM | {"strata": "none"})
+    ideal = Drawn(
+        replace(study, samples=strangers, trait=trait_of(rng.spawn(1)[0].normal(signal))), (first, second), GLM
+    )
     return Drawn(replace(study, trait=trait), (first, second), options, ideal)
 
 
