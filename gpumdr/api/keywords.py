@@ -203,6 +203,8 @@ class ReplicateKeywords(TypedDict, total=False):
     """Level of the verdict: family-wise, or under fdr the false discovery rate."""
     autosome_num: int | None
     """Autosomes of the species, 22 for humans."""
+    autosomes: str | int | Iterable[str | int] | None
+    """Scan these as autosomes too, as Z,W."""
     case: str | int | None
     """The trait value that marks a case."""
     chr: str | int | Iterable[str | int] | None

@@ -24,7 +24,7 @@ from gpumdr.results.tables import ResultTables
 from gpumdr.study.genotypes import MISSING, Genotypes
 from gpumdr.study.model import Study
 
-_CHOOSING_SAMPLES = ("keep", "remove", "chr", "autosome_num", "strata")
+_CHOOSING_SAMPLES = ("keep", "remove", "chr", "autosome_num", "autosomes", "strata")
 _FILES = ("pheno", "covar", "keep", "remove", "sample")
 
 

@@ -31,6 +31,7 @@ class ReplicateOptions(TraitOptions):
     remove: Path | None = as_in_a_scan("remove")
     chr: tuple[str, ...] = as_in_a_scan("chr")
     autosome_num: int | None = as_in_a_scan("autosome_num")
+    autosomes: tuple[str, ...] = as_in_a_scan("autosomes")
     maf: float | None = as_in_a_scan("maf")
     geno: float | None = as_in_a_scan("geno")
     hwe: float | None = as_in_a_scan("hwe")
