@@ -30,6 +30,11 @@ class Cohort:
     def of(cls, name: str, result: ResultTables) -> Cohort:
         if 2 not in result.orders:
             raise InputError(f"{name} has no pairs, and a meta-analysis combines pairs. Scan it with --order 2.")
+        if result.summary["options"].get("collapse"):
+            raise InputError(
+                f"{name} was scanned with --collapse, whose levels stand for other genotypes in each cohort. "
+                "Scan it again without that option."
+            )
         models = result.models_of(2).reset_index(drop=True)
         if "beta" not in models or not result.summary["orders"]["2"]["tests_interaction"]:
             raise InputError(

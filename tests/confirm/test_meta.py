@@ -139,11 +139,14 @@ def test_a_cohort_whose_errors_ignore_its_families_confirms_nothing(tmp_path):
 def test_what_cannot_be_combined_is_refused(tmp_path):
     a, b = tmp_path / "a", tmp_path / "b"
     cohort(a, HALVES[0]), cohort(b, HALVES[1])
+    (tmp_path / "genes").write_text("".join(f"rs{snp} G{snp // 2}\n" for snp in range(N_SNPS)))
+    collapsed = cohort(tmp_path / "c", HALVES[1], method="mbmdr", genes=tmp_path / "genes", collapse="cluster")
     for cohorts, options, message in [
         ([a], {}, "at least two"),
         ([a, cohort(tmp_path / "again", HALVES[0], swapped=[0], top=5)], {}, "one cohort"),
         ([a, cohort(tmp_path / "binary", HALVES[1], "binary")], {}, "same kind of trait"),
         ([a, cohort(tmp_path / "joint", HALVES[1], method="qmdr")], {}, "no beta"),
+        ([a, collapsed], {}, "other genotypes in each cohort"),
         ([a, b], {"tests": 44}, "report 45 pairs"),
         ([a, b], {"out": b, "force": True}, "overwrite a scan"),
     ]:
