@@ -44,13 +44,16 @@ def spelled_as(name: str, names: Collection[str]) -> str | None:
     return alike.pop() if len(alike) == 1 and key else None
 
 
+def as_word(value: Any) -> str:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+
+
 def as_words(values: Any) -> NDArray[np.object_]:
     """Values as Python strings, written as a file would hold them."""
     if getattr(values, "dtype", None) == TEXT:
         return np.strings.strip(values).astype(object)
     codes, distinct = pd.factorize(np.asarray(values, object))
-    words = [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v).strip() for v in distinct]
-    return np.array([*words, ""], object)[codes]
+    return np.array([*map(as_word, distinct), ""], object)[codes]
 
 
 def _holds(words: NDArray, character: str) -> NDArray[np.bool_]:
@@ -136,6 +139,7 @@ class Column:
             self.refuse(sample, "is not a finite number. Correct it, or write NA if it is missing.")
         if self.values.dtype == TEXT:
             self._check_commas(missing)
+            self._check_points(numbers)
         return numbers.copy()
 
     def _check_commas(self, missing: NDArray[np.bool_]) -> None:
@@ -149,6 +153,14 @@ class Column:
                 "could have a decimal comma or a thousands separator. Write the column with decimal points "
                 "and without thousands separators.",
             )
+
+    def _check_points(self, numbers: NDArray[np.float64]) -> None:
+        """Where a point parts the thousands, 998 is followed by 1.005."""
+        pointed = _holds(self.values, ".") & ~np.isnan(numbers)
+        hundreds = numbers[~pointed & (numbers >= 100) & (numbers < 1000)]
+        words = (word.strip().replace(".", ",") for word in self.values[pointed])
+        if pointed.any() and len(np.unique(hundreds)) > 2 and all(map(_THOUSANDS.fullmatch, words)):
+            self.refuse(int(pointed.argmax()), "seems to have a thousands separator. Write the column without any.")
 
     def categories(self) -> tuple[NDArray[np.intp], list[str]]:
         """Each sample's category (-1 if missing), and their names in order."""

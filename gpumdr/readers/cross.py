@@ -1,4 +1,4 @@
-"""R/qtl's CSV: traits and then markers, with the markers' chromosomes and positions in the rows under the header."""
+"""R/qtl's CSV: traits and markers, with the markers' chromosomes and positions in the rows under the header."""
 
 from __future__ import annotations
 
@@ -21,24 +21,24 @@ BASES_PER_CENTIMORGAN = 1_000_000
 
 
 class Map(NamedTuple):
-    first: int
-    """The first marker's column."""
+    traits: list[int]
+    """The columns without a chromosome. The reader puts them before the markers."""
     chromosomes: list[str]
     centimorgans: list[float] | None
 
     @classmethod
-    def find(cls, body: list[list[str]]) -> Map | None:
-        """From the first rows under the header. A sample without a trait also starts with an empty cell."""
-        first = next((place for place, word in enumerate(body[0]) if word), 0) if len(body) > 2 else 0
-        if not first or not all(body[0][first:]):
+    def find(cls, body: list[list[str]], spellings: calls.Spellings) -> Map | None:
+        """From the first rows under the header. A sample's row may have empty cells too, but holds genotypes."""
+        if len(body) < 3 or all(body[0]):
             return None
-        positions = [to_number(word) for word in body[1][first:]]
-        has_positions = not any(body[1][:first]) and not np.isnan(positions).any() and not set(positions) <= {0, 1, 2}
-        numbered = 2 * sum(word.isdecimal() for word in body[0][first:]) > len(positions)
-        lettered = 2 * sum(word.isalpha() and word != "NA" for word in body[2][first:]) > len(positions)
-        if has_positions or (numbered and lettered):
-            return cls(first, body[0][first:], positions if has_positions else None)
-        return None
+        traits = [place for place, word in enumerate(body[0]) if not word]
+        chromosomes, second, third = ([word for word, top in zip(row, body[0], strict=True) if top] for row in body[:3])
+        half, positions = len(chromosomes) / 2, [to_number(word) for word in second]
+        lettered = sum(word.isalpha() and word != "NA" for word in third) > half
+        placed = not any(body[1][place] for place in traits) and not np.isnan(positions).any()
+        if placed and (lettered or sum(spellings[word] == calls.INVALID for word in second) >= half):
+            return cls(traits, chromosomes, positions)
+        return cls(traits, chromosomes, None) if lettered and sum(map(str.isdecimal, chromosomes)) > half else None
 
     @property
     def n_rows(self) -> int:
@@ -46,7 +46,7 @@ class Map(NamedTuple):
 
 
 def to_source(grid: Grid, markers: Map, options: StudyOptions, ledger: Ledger) -> Source:
-    origin, header, first = grid.origin, grid.header, markers.first
+    origin, header, first = grid.origin, grid.header, len(markers.traits)
     is_marker = np.arange(len(header)) >= first
     allele1, allele0, _, valid = calls.decode(grid.codes, grid.spellings, is_marker, origin, ledger)
     strays = {header[k]: partial(why_not_snp, grid, k) for k in np.flatnonzero(is_marker & ~valid).tolist()}

@@ -16,7 +16,7 @@ from gpumdr.options.study import StudyOptions
 from gpumdr.readers import calls
 from gpumdr.readers.columns import TEXT, Column, as_words, spelled_as
 from gpumdr.readers.doses import MISSING
-from gpumdr.readers.ids import IdColumns, are_row_numbers, counts_rows, plain
+from gpumdr.readers.ids import IdColumns, are_row_numbers, counts_rows, plain, which_ids
 from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.plink import pedigree
 from gpumdr.readers.samples import Samples
@@ -90,6 +90,9 @@ def _unnamed_ids(grid: Grid, free: list[int], options: StudyOptions) -> IdColumn
                 numbered.append(position)
         if 2 * np.sum(grid.codes[:, position] == calls.INVALID) < len(words):
             break
+    counting = [counts_rows(as_words(grid.side[position])) for position in numbered[:2]]
+    if counting == [True, False] and grid.header[numbered[0]]:
+        raise which_ids(grid.origin, *(grid.header[position] for position in numbered[:2]))
     # Beside another such column, numbered row names are what is left of a frame that was sorted or cut.
     return IdColumns(None, numbered[len(numbered) > 1 and not grid.header[numbered[0]]]) if numbered else None
 
@@ -111,7 +114,9 @@ def _find_samples(grid: Grid, named: set[int], options: StudyOptions) -> tuple[S
     if ids:
         fid = as_words(grid.side[ids.fid]) if ids.fid in grid.side else None
         samples = Samples.of(grid.origin, as_words(grid.side[ids.iid]), fid)
-        describing |= {k for k in ids if k in grid.side} | ({0} if not header[0] else set())
+        describing |= {k for k in ids if k in grid.side}
+        if not header[0] or (0 not in named and len(samples) > 3 and counts_rows(as_words(grid.side[0]))):
+            describing.add(0)
         return replace(samples, id_header=plain(header[ids.iid])), describing, {}
     if grid.index is not None and not is_row_numbers(grid.index):
         fid, iid = index_ids(grid.index)

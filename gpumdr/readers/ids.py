@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,12 +38,6 @@ def are_row_numbers(name: str, words: Sequence[str] | NDArray) -> bool:
     return plain(name) in _ROW_NAME_HEADERS and counts_rows(words)
 
 
-def could_be_ids(words: Words) -> bool:
-    """Whether they mostly differ, and are no measurements."""
-    distinct = set(words[:1000])
-    return 2 * len(distinct) > len(words[:1000]) and not any(re.fullmatch(r"-?\d+[.,]\d+", word) for word in distinct)
-
-
 class IdColumns(NamedTuple):
     fid: int | None
     iid: int
@@ -67,22 +61,24 @@ class IdColumns(NamedTuple):
         return cls(next(iter(anywhere + before), None), iid)
 
 
-def _spellings(samples: Samples, fid: Words | None, iid: Words) -> Iterator[tuple[Words, Words]]:
-    """The samples' and the rows' ids in each form that could make them equal, the plainest first."""
-    has_fid = fid is not None and bool(((fid != NOBODY) & (fid != "")).any())
-    if fid is not None and has_fid and samples.has_families:
-        yield samples.full_ids, join_ids(fid, iid)
+_PLINK_IDS = IdColumns(0, 1)
+
+
+def _spellings(samples: Samples, fid: Words | None, iid: Words) -> Iterator[tuple[Words, Words, bool]]:
+    """The samples' and the rows' ids in each form that could make them equal, and whether it takes the rows' FID."""
+    if fid is not None and samples.has_families and ((fid != NOBODY) & (fid != "")).any():
+        yield samples.full_ids, join_ids(fid, iid), True
         # Two lists of real families must agree. A copy of the IID is a placeholder.
         if (fid != iid).any() and (samples.fid != samples.iid).any():
             return
-    yield samples.iid, iid
+    yield samples.iid, iid, False
     # For a VCF, PLINK joins FID and IID with an underscore. From a VCF, it splits the name or doubles it.
-    if fid is not None and samples.has_underscores:
-        yield samples.iid, fid + "_" + iid
-        yield samples.iid, np.where(fid == iid, iid, fid + "_" + iid)
     if samples.has_underscores or any("_" in word or " " in word for word in iid[:1000]):
-        yield from ((own, iid) for own in samples.other_spellings)
-        yield samples.iid, undoubled(iid)
+        own, theirs = undoubled(samples.iid), undoubled(iid)
+        yield own, theirs, False
+        yield undoubled(samples.fid + "_" + samples.iid), theirs, False
+        if fid is not None:
+            yield own, undoubled(fid + "_" + iid), True
 
 
 class Match(NamedTuple):
@@ -92,13 +88,15 @@ class Match(NamedTuple):
     theirs: NDArray[np.intp]
     ids: Words
     """The id that each number stands for."""
+    by_family: bool
+    """The rows' FID took part."""
 
     @classmethod
     def of(cls, samples: Samples, fid: Words | None, iid: Words) -> Match:
         matches = []
-        for own, theirs in _spellings(samples, fid, iid):
+        for own, theirs, by_family in _spellings(samples, fid, iid):
             codes, ids = pd.factorize(np.concatenate([own, theirs]))
-            matches.append(match := cls(codes[: len(own)], codes[len(own) :], ids))
+            matches.append(match := cls(codes[: len(own)], codes[len(own) :], ids, by_family))
             if match.known.all() or match.listed.all():
                 break
         return max(matches, key=lambda match: match.size)
@@ -119,6 +117,9 @@ class Match(NamedTuple):
 
     def strangers(self) -> list[str]:
         return [readable(key) for key in self.ids[self.theirs[~self.known]]]
+
+    def unlisted(self) -> list[str]:
+        return [readable(key) for key in self.ids[self.own[~self.listed]]]
 
     def shared(self) -> NDArray[np.intp]:
         """The samples that have a row, but cannot be told from another sample."""
@@ -152,32 +153,52 @@ def no_match(samples: Samples, origin: str, theirs: Sequence[str] | Words) -> In
     )
 
 
+def refuse_near_misses(strangers: Iterable[str], unlisted: Iterable[str], origin: object, other: str) -> None:
+    """An id in another letter case, or without its leading zeros, would be passed over while the others match."""
+
+    def folded(name: str) -> str:
+        return " ".join([part.strip("'").lstrip("0") for part in name.casefold().split()])
+
+    spellings = {folded(name): name for name in strangers}
+    for name in (name for name in unlisted if folded(name) in spellings) if spellings else ():
+        raise InputError(f"{origin} lists {spellings[folded(name)]!r}, but {other} has {name!r}. Spell them alike.")
+
+
+def which_ids(origin: str, one: str, other: str) -> InputError:
+    return InputError(
+        f"Columns {one!r} and {other!r} of {origin} could both be the sample ids. Say which is with --id-name."
+    )
+
+
 def _why_no_match(samples: Samples, origin: str, header: Sequence[str], columns: Mapping[int, Words]) -> InputError:
-    named, folded = IdColumns.named(header), {word.casefold() for word in samples.iid}
-    alike = [
-        k for k, words in columns.items() if any(w.casefold() in folded for w in words[:1000] if not w.isdecimal())
+    """Quotes the column that is named as ids, or else one that mostly differs and holds no measurements."""
+    named = IdColumns.named(header)
+    likely = [
+        position
+        for position, words in columns.items()
+        if 2 * len(set(words)) > len(words) and not counts_rows(words) and not re.fullmatch(r"-?\d+[.,]\d+", words[0])
     ]
-    likely = [k for k, words in columns.items() if k < 2 and could_be_ids(words) and not counts_rows(words)]
-    for position in [*alike, *([named.iid] if named and named.iid in columns else []), *likely][:1]:
-        fid = IdColumns.at(position, header).fid if header else 0 if position == 1 else None
-        family = columns[fid][:4] + " " if fid is not None and fid in columns else ""
-        return no_match(samples, origin, family + columns[position][:4])
+    for position in [named.iid] if named and named.iid in columns else likely[:1]:
+        fid = IdColumns.at(position, header).fid if header else None
+        return no_match(samples, origin, (columns[fid][:4] + " " if fid in columns else "") + columns[position][:4])
     return InputError(
         f"{origin} has no column of sample ids, and its rows are never matched by order. Add a first column named "
         f"IID, with the ids of {samples.origin} ({some(samples.iid, 3)})."
     )
 
 
-def _candidates(header: Sequence[str], columns: Mapping[int, Words], samples: Samples) -> Iterator[IdColumns]:
-    for position in columns:
-        if not header:
-            # Without a header only PLINK's layouts are known: FID and IID, or IID alone.
-            yield from [IdColumns(None, 0), IdColumns(0, 1)][position : position + 1]
-        elif plain(header[position]) not in _FAMILY_HEADERS:
-            ids = IdColumns.at(position, header)
-            yield ids
-            if ids.fid is None and position == 1 and 0 in columns and (samples.has_families or samples.has_underscores):
-                yield IdColumns(0, 1)
+def _could_be_ids(ids: IdColumns, words: Words, found: Match) -> bool:
+    """Ages can equal numbered ids by chance, but repeat. Ids that repeat lead the row, or cover the study."""
+    if 10 * found.size > 9 * found.known.sum() or not all(word.isdecimal() for word in words[found.known][:1000]):
+        return True
+    return 2 * found.size > len(found.own) and (ids.iid < 2 or bool(found.known.all()))
+
+
+def _is_plinks_pair(samples: Samples, fid: Words, iid: Words, found: Match) -> bool:
+    """Numbered families can equal sample ids by chance, but then most rows with a known IID match as pairs too."""
+    return bool(
+        (fid == iid).all() or (found.by_family and 2 * found.known.sum() > pd.Index(iid).isin(samples.iid).sum())
+    )
 
 
 def find_ids(
@@ -197,34 +218,28 @@ def find_ids(
             raise no_match(samples, origin, columns[named.iid])
     if header and 0 in columns and are_row_numbers(header[0], columns[0]):
         columns = {position: words for position, words in columns.items() if position}
-    matches = {ids: found for ids in _candidates(header, columns, samples) if (found := match(ids)).size}
-    # Ages or counts can equal numbered ids by chance, but they repeat.
+    # Without a header only PLINK's layouts are known: FID and IID, or IID alone.
+    tried = [IdColumns.at(k, header) for k in columns if header and plain(header[k]) not in _FAMILY_HEADERS]
+    plinks = [IdColumns(None, 0)] * (not header) + [_PLINK_IDS] * ({0, 1} <= set(columns))
+    tried += plinks if samples.has_families else plinks[::-1]
     matches = {
         ids: found
-        for ids, found in matches.items()
-        if ids == named or 10 * found.size > 9 * found.known.sum() or _repeats_are_ids(ids, columns[ids.iid], found)
+        for ids in dict.fromkeys(tried)
+        if (found := match(ids)).size and (ids == named or _could_be_ids(ids, columns[ids.iid], found))
     }
     if not matches:
         raise _why_no_match(samples, origin, header, columns)
-    most = max(found.size for found in matches.values())
-    if named in matches and 10 * matches[named].size >= most:
+    if _PLINK_IDS in matches and _is_plinks_pair(samples, columns[0], columns[1], matches[_PLINK_IDS]):
+        matches = {ids: found for ids, found in matches.items() if ids == _PLINK_IDS or ids.iid > 1}
+    best, *others = sorted(matches, key=lambda ids: -matches[ids].size)
+    most = matches[best].size
+    rivals = [best, *(ids for ids in others if (10 if ids == named else 2) * matches[ids].size > most)]
+    for ids in rivals if header else ():
+        if plain(header[ids.iid]) == samples.id_header:
+            return ids, matches[ids]
+    # A column named ID may only count the rows.
+    if named in rivals and (matches[named].size == most or not counts_rows(columns[named.iid])):
         return named, matches[named]
-    if not header:
-        # A tie goes to PLINK's two columns, where a founder's id may also be its family's.
-        return max(reversed(matches.items()), key=lambda item: item[1].size)
-    rivals = sorted((ids for ids in matches if 2 * matches[ids].size > most), key=lambda ids: -matches[ids].size)
-    if IdColumns(0, 1) in rivals and samples.has_families and (samples.fid != samples.iid).any():
-        rivals = [IdColumns(0, 1), *(ids for ids in rivals if ids.iid > 1)]
-    best, *others = [ids for ids in rivals if plain(header[ids.iid]) == samples.id_header] or rivals
-    for other in (ids for ids in others if not np.array_equal(columns[ids.iid], columns[best.iid])):
-        raise InputError(
-            f"Columns {header[best.iid]!r} and {header[other.iid]!r} of {origin} both hold ids of "
-            f"{samples.origin}. Say which is each row's own with --id-name."
-        )
+    for other in (ids for ids in rivals if header and (columns[ids.iid] != columns[best.iid]).any()):
+        raise which_ids(origin, header[best.iid], header[other.iid])
     return best, matches[best]
-
-
-def _repeats_are_ids(ids: IdColumns, words: Words, found: Match) -> bool:
-    """Ids do repeat where samples were measured several times. Numbered ones then lead the row, or cover the study."""
-    numbered = all(word.isdecimal() for word in words[found.known][:1000])
-    return not numbered or (2 * found.size > len(found.own) and (ids.iid < 2 or bool(found.known.all())))

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from gpumdr.errors import InputError
 from gpumdr.readers import limits
 from gpumdr.readers.ids import Match, require_ids
-from gpumdr.readers.samples import readable
 from gpumdr.readers.source import Indices, Source, as_dosages
 from gpumdr.words import counted, some
 
@@ -38,7 +37,7 @@ def _rows_in(source: Source, first: Source) -> Indices | None:
     if np.array_equal(own.iid, theirs.iid) and np.array_equal(own.fid, theirs.fid):
         return None
     match = Match.of(own, theirs.fid, theirs.iid)
-    odd = [*map(readable, own.full_ids[~match.listed]), *match.strangers()]
+    odd = [*match.unlisted(), *match.strangers()]
     if odd or len(own) != len(theirs):
         difference = f"only one of them has {some(odd, 3)}" if odd else "one of them has a sample twice"
         raise InputError(

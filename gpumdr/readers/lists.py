@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Iterable
-from itertools import zip_longest
+from collections.abc import Collection, Container
+from itertools import dropwhile, takewhile, zip_longest
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from gpumdr.errors import InputError
-from gpumdr.readers.ids import IdColumns, find_ids, no_match
+from gpumdr.readers.ids import IdColumns, Match, find_ids, refuse_near_misses
 from gpumdr.readers.ledger import Ledger, Mask
-from gpumdr.readers.samples import Samples, readable
+from gpumdr.readers.samples import Samples
 from gpumdr.readers.text import SEPARATORS, read_lines, read_rows, split
 from gpumdr.words import counted, some
 
@@ -28,50 +28,50 @@ def _fields(line: str, known: Container[str]) -> list[str]:
 
 
 def _read_list(path: Path, known: Container[str], ledger: Ledger) -> list[list[str]]:
-    lines = [_fields(line, known) for _, line in read_lines(path) if not line.startswith(("# ", "##"))]
+    split_lines = (_fields(line, known) for _, line in read_lines(path) if not line.startswith(("# ", "##")))
+    lines = [row for row in split_lines if not row[0].startswith("#") or row[0] in known or IdColumns.named(row)]
     if not lines:
         raise InputError(f"{path} is empty. List some ids in it, or drop the option that names it.")
     ledger.add_file(path)
     return lines
 
 
-def _refuse_near_misses(path: Path, unknown: Collection[str], unlisted: Iterable[str], origin: str) -> None:
-    """An id in the wrong letter case would leave its sample or SNP quietly on the wrong side."""
-    folded = {word.casefold(): word for word in unknown}
-    for name in (name for name in unlisted if name.casefold() in folded) if folded else ():
-        raise InputError(f"{path} lists {folded[name.casefold()]!r}, but {origin} has {name!r}. Spell them alike.")
-
-
 def listed_samples(path: Path, samples: Samples, id_name: str | None, ledger: Ledger) -> Mask:
     """[sample]: is in the list."""
     known = samples.id_words
     lines = _read_list(path, known, ledger)
-    header: list[str] = []
     # A title or a header comes before the first id, and is the last line there that could be one.
-    for number, words in enumerate(lines[:6]):
-        if not known.isdisjoint(words):
-            break
-        if IdColumns.named(words, id_name) or (number == 0 and any(row[2:] and row[2] in known for row in lines)):
-            header, start = words, number + 1
-    lines = lines[start:] if header else lines
-    columns = [np.array(words, object) for words in zip_longest(*(row[:_ID_COLUMNS] for row in lines), fillvalue="")]
-    if not columns:
-        raise no_match(samples, str(path), header)
-    header = (header + ["?"] * len(columns))[: len(columns)] if header else []
+    leading = list(takewhile(known.isdisjoint, lines[: min(6, len(lines) - 1)]))
+    start = max((n for n, words in enumerate(leading, 1) if IdColumns.named(words, id_name)), default=0)
+    start = start or int(bool(leading) and any(row[2:] and row[2] in known for row in lines))
+    rows = (row[:_ID_COLUMNS] for row in lines[start:])
+    columns = [np.array(words, object) for words in zip_longest(*rows, fillvalue="")]
+    header = (lines[start - 1] + ["?"] * len(columns))[: len(columns)] if start else []
     ids, match = find_ids(samples, str(path), header, dict(enumerate(columns)), id_name)
-    for row in np.flatnonzero(~match.known):
-        # Such a line would be passed over, and its sample quietly kept or lost.
-        if not header and len(lines[row]) == 1 and ids.iid == 1 and lines[row][0] in known:
-            raise InputError(f"{path} has a line with only {some(lines[row])}. Give FID and IID on all lines or none.")
-    shared = match.shared()
-    for sample in shared[:1]:
+    # Such a line would be passed over, and its sample quietly kept or lost.
+    for row in (row for row in lines if not header and ids.iid == 1 and len(row) == 1 and row[0] in known):
+        raise InputError(f"{path} has a line with only {some(row)}. Give FID and IID on all lines or none.")
+    if not header and not match.by_family and columns[1:] and (columns[0] != columns[1]).any():
+        first, second = (Match.of(samples, None, words).size for words in columns[:2])
+        if first == second or (first > second and all(word.isdecimal() for word in (*columns[0], *columns[1]))):
+            raise InputError(
+                f"Either of the first two columns of {path} could be the sample ids. Add a first line that names "
+                "them, such as 'FID IID' or 'IID remark'."
+            )
+    for sample in match.shared()[:1]:
         if len(set(samples.fid[match.own == match.own[sample]])) > 1:
             raise InputError(f"{path} lists {samples.iid[sample]!r}, an IID of several families. Give FID and IID.")
     if strangers := match.strangers():
-        _refuse_near_misses(path, strangers, map(readable, match.ids[match.own[~match.listed]]), samples.origin)
+        refuse_near_misses(strangers, match.unlisted(), path, samples.origin)
         note = f"{path} lists {counted(len(strangers), 'id')} not in {samples.origin}."
         ledger.note_samples(note, f"Only in {path}", strangers)
     return match.listed
+
+
+def _without_remark(words: list[str], ids: Container[str]) -> list[str]:
+    """A plain word after an id starts a remark, which may mention other SNPs."""
+    rest = list(dropwhile(lambda word: word not in ids, words))
+    return [*words[: len(words) - len(rest)], *takewhile(lambda word: word in ids or not word.isalpha(), rest)]
 
 
 def listed_names(given: Path | tuple[str, ...], option: str, known: pd.Index, origin: str, ledger: Ledger) -> set[str]:
@@ -82,7 +82,7 @@ def listed_names(given: Path | tuple[str, ...], option: str, known: pd.Index, or
             raise InputError(f"{option}: there is no such file, and {name!r} is not in {origin}.")
         return found
     ids = set(known.to_numpy())
-    lines = _read_list(given, ids, ledger)
+    lines = [_without_remark(words, ids) if words[1:] else words for words in _read_list(given, ids, ledger)]
     places = [(place, word) for words in lines for place, word in enumerate(words) if word in ids]
     if not places:
         raise InputError(
@@ -92,7 +92,7 @@ def listed_names(given: Path | tuple[str, ...], option: str, known: pd.Index, or
     counts = np.bincount([place for place, _ in set(places)])
     main = int(counts.argmax())
     if unknown := dict.fromkeys(words[main] for words in lines if len(words) > main and words[main] not in ids):
-        _refuse_near_misses(given, unknown, ids.difference(word for _, word in places), origin)
+        refuse_near_misses(unknown, ids.difference(word for _, word in places), given, origin)
         ledger.notes.append(f"{given} lists {counted(len(unknown), 'id')} not in {origin}: {some(unknown, 3)}.")
     # As in PLINK, a line may hold several ids. But a number among remarks is only a number.
     return {word for place, word in places if place == main or not word.isdecimal() or len(lines) == 1}

@@ -23,7 +23,7 @@ from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.samples import Samples
 from gpumdr.readers.sheets import PEDIGREE_COLUMNS, Sheet, gather
 from gpumdr.readers.source import Dosages, Doses, Indices, chunks, snp_frame
-from gpumdr.readers.text import Row, encoding_of, open_bytes, read_lines, require_file
+from gpumdr.readers.text import Row, open_bytes, open_text, read_lines, require_file
 
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX"]
 _BIM_COLUMNS = {6: ["CHROM", "ID", "CM", "POS", "ALT", "REF"], 5: ["CHROM", "ID", "POS", "ALT", "REF"]}
@@ -101,18 +101,18 @@ def read_variants(path: Path, ledger: Ledger) -> pd.DataFrame:
         raise InputError(f"{path} line {number} must name the columns {', '.join(needed)}.")
     names = names[: max(map(names.index, needed)) + 1]
     try:
-        frame = pd.read_csv(
-            path,
-            sep=r"\s+",
-            header=None,
-            skiprows=skipped,
-            usecols=range(len(names)) if has_header else None,
-            dtype={index: float if name == "POS" else object for index, name in enumerate(names)},
-            keep_default_na=False,
-            na_values={names.index("POS"): ["NA", "."]},
-            encoding=encoding_of(path),
-            quoting=csv.QUOTE_NONE,
-        ).set_axis(names, axis=1)
+        with open_text(path) as file:
+            frame = pd.read_csv(
+                file,
+                sep=r"\s+",
+                header=None,
+                skiprows=skipped,
+                usecols=range(len(names)) if has_header else None,
+                dtype={index: float if name == "POS" else object for index, name in enumerate(names)},
+                keep_default_na=False,
+                na_values={names.index("POS"): ["NA", "."]},
+                quoting=csv.QUOTE_NONE,
+            ).set_axis(names, axis=1)
         frame["POS"] = frame["POS"].fillna(0)
         complete = (frame[names[-1]].to_numpy() != "").all() and (frame["POS"].abs() < 2**53).all()
     except ValueError:

@@ -79,24 +79,15 @@ class Samples:
         return any("_" in word for word in self.iid)
 
     @cached_property
-    def other_spellings(self) -> list[Words]:
-        """The ids as they were before PLINK split or joined them."""
-        joined = self.fid + "_" + self.iid
-        unsplit = np.where(self.fid == self.iid, self.iid, joined)
-        return [undoubled(self.iid), *([joined, unsplit, self.fid + " " + self.iid] if self.has_families else [])]
-
-    @cached_property
     def id_words(self) -> set[str]:
         """The words that could be all of a sample's id, or its last part."""
-        words = set(self.iid)
-        if self.has_underscores:
-            words.update(self.other_spellings[0], (word.partition("_")[2] for word in self.iid))
-        return words - {""}
+        parts = [*undoubled(self.iid), *(word.partition("_")[2] for word in self.iid)] if self.has_underscores else []
+        return {*self.iid, *parts} - {""}
 
 
 def undoubled(ids: Words) -> Words:
-    """PLINK writes the sample A into a VCF as A_A or 0_A."""
-    halves = ((word, word[len(word) // 2 + 1 :]) for word in ids)
+    """PLINK writes the sample A into a VCF as A_A or 0_A, and a space as an underscore."""
+    halves = ((word.replace(" ", "_"), word[len(word) // 2 + 1 :]) for word in ids)
     return np.array([half if word == f"{half}_{half}" else word.removeprefix("0_") for word, half in halves], object)
 
 

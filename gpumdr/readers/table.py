@@ -42,9 +42,18 @@ def _check_header(path: Path, number: int, header: list[str]) -> None:
 
 
 def _read_grid(
-    path: Path, header: list[str], rows: Iterator[Row], side: list[int], first: int, options: StudyOptions
+    path: Path,
+    header: list[str],
+    rows: Iterator[Row],
+    front: list[int],
+    options: StudyOptions,
+    by_marker: bool = False,
 ) -> grid.Grid:
-    """The text of the `side` columns is kept. Columns before the `first` are not coded."""
+    """The `front` columns are moved before the others, and their text is kept. They describe markers or a cross."""
+    order = list(dict.fromkeys([*front, *range(len(header))]))
+    if order != sorted(order):
+        header, rows = [header[k] for k in order], ((line, [fields[k] for k in order]) for line, fields in rows)
+    side, first = list(range(len(front))) or grid.side_columns(header, options), len(front) * by_marker
     spellings = calls.Spellings(options.missing_genotype)
     codes, code_of, budget = bytearray(), spellings.__getitem__, memory_budget(options.memory)
     meter, uncoded = Meter(f"Reading {path}", "rows"), bytes([calls.INVALID] * first)
@@ -61,7 +70,7 @@ def _read_grid(
 
     def describe(row: int, column: int) -> str:
         fields = next(fields for line, fields in read_rows(path) if line == lines[row])
-        return f"line {lines[row]} has {fields[column][:60]!r}"
+        return f"line {lines[row]} has {fields[order[column]][:60]!r}"
 
     lines, values = gather(coded_rows(), side)
     matrix = np.frombuffer(codes, np.uint8).reshape(len(lines), len(header))
@@ -74,14 +83,14 @@ def read(path: Path, options: StudyOptions, ledger: Ledger) -> Source:
     sampled = list(islice(rows, _ROWS_SAMPLED))
     body = [[word.strip() for word in fields] for _, fields in sampled]
     ledger.add_file(path)
-    if first := marker_rows.first_sample(header, body, options):
-        limits.check_size(path, n_samples=len(header) - first)
-        table = _read_grid(path, header, chain(sampled, rows), list(range(first)), first, options)
-        return marker_rows.to_source(table, first, ledger)
+    if front := marker_rows.describing_columns(header, body, options):
+        limits.check_size(path, n_samples=len(header) - len(front))
+        table = _read_grid(path, header, chain(sampled, rows), front, options, by_marker=True)
+        return marker_rows.to_source(table, len(front), ledger)
     limits.check_size(path, n_snps=len(header) - 1)
     _check_header(path, number, header)
-    markers = cross.Map.find(body)
-    side = list(range(markers.first)) if markers else grid.side_columns(header, options)
-    table = _read_grid(path, header, chain(sampled[markers.n_rows if markers else 0 :], rows), side, 0, options)
+    markers = cross.Map.find(body, calls.Spellings(options.missing_genotype))
+    n_skipped, front = (markers.n_rows, markers.traits) if markers else (0, [])
+    table = _read_grid(path, header, chain(sampled[n_skipped:], rows), front, options)
     ledger.require("samples", len(table.codes), 2, str(path))
     return cross.to_source(table, markers, options, ledger) if markers else grid.to_source(table, options, ledger)

@@ -9,11 +9,12 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, TextIO, cast
 
-import charset_normalizer
+import chardet
 
 from gpumdr.errors import InputError
+from gpumdr.readers.columns import as_word
 
 Row = tuple[int, list[str]]
 """A line's number and its fields."""
@@ -23,7 +24,7 @@ SEPARATORS = ("\t", ";", ",", "|", SPACES)
 LINES_SAMPLED = 12
 MAX_TITLE_LINES = 5
 WORKBOOKS = (".xlsx", ".xls", ".ods")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _BYTES_SAMPLED = 2**22
 _NUMBER = re.compile(r"\b\d")
 _PASTED = re.compile(r"#?[FI]ID |.*(^|\t) *[-\d.]+ +[-\d.]+ *(\t|$)")
@@ -46,24 +47,14 @@ def open_bytes(path: Path) -> BinaryIO:
     return cast(BinaryIO, gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def encoding_of(path: Path) -> str:
+def open_text(path: Path) -> TextIO:
     with open_bytes(path) as file:
-        # Whole lines, so that no character is cut. In UTF-16 a line's end has a second byte.
-        start = b"".join(file.readlines(_BYTES_SAMPLED))
-    start += b"\0" * (len(start) % 2)
-    found = charset_normalizer.from_bytes(start, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    if (best := found.best()) is None:
-        raise UnicodeError
-    return best.encoding
+        name = chardet.detect(file.read(_BYTES_SAMPLED), max_bytes=_BYTES_SAMPLED, include_encodings=_ENCODINGS)
+    # Only the start was seen, and UTF-8 may follow plain ASCII.
+    return io.TextIOWrapper(open_bytes(path), "utf-8" if name["encoding"] in ("ascii", None) else name["encoding"])
 
 
-def _text_lines(path: Path) -> Iterator[str]:
-    with io.TextIOWrapper(open_bytes(path), encoding_of(path)) as file:
-        yield file.readline().removeprefix("\ufeff")
-        yield from file
-
-
-def _workbook_lines(path: Path) -> Iterator[str]:
+def _open_workbook(path: Path) -> TextIO:
     """The first sheet that is more than a cover, as a spreadsheet would save it with tabs."""
     from python_calamine import CalamineWorkbook
 
@@ -71,21 +62,16 @@ def _workbook_lines(path: Path) -> Iterator[str]:
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
         first = next(sheets)
         sheet = next((each for each in chain([first], sheets) if each.height > MAX_TITLE_LINES), first)
-    yield from [""] * (sheet.start or (0, 0))[0]
-    for row in sheet.to_python():
-        words = (str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell) for cell in row)
-        yield "\t".join(" ".join(word.replace('"', "'").split()) for word in words)
+    rows = ("\t".join(" ".join(as_word(cell).replace('"', "'").split()) for cell in row) for row in sheet.to_python())
+    return io.StringIO("\n" * (sheet.start or (0, 0))[0] + "\n".join(rows))
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Numbered lines, without those that hold nothing but separators."""
-    read = _workbook_lines if require_file(path).suffix.lower() in WORKBOOKS else _text_lines
+    opener = _open_workbook if require_file(path).suffix.lower() in WORKBOOKS else open_text
     try:
-        for number, line in enumerate(read(path), 1):
-            if "\0" in line:
-                raise UnicodeError
-            if line.strip(' \t\n,;|"\x1a\xa0'):
-                yield number, line.rstrip("\n")
+        with opener(path) as file:
+            yield from ((n, line.rstrip("\n")) for n, line in enumerate(file, 1) if line.strip(' \t\n,;|"\x1a\xa0'))
     except UnicodeError:
         raise InputError(f"{path} is not plain text in one encoding. Save it as UTF-8, such as 'CSV UTF-8'.") from None
     except MemoryError:
@@ -107,20 +93,14 @@ def split(line: str, separator: str) -> list[str]:
 
 
 def _filled_width(fields: list[str]) -> int:
-    width = len(fields)
-    while width and not fields[width - 1].strip():
-        width -= 1
-    return width
+    return next((width for width in range(len(fields), 0, -1) if fields[width - 1].strip()), 0)
 
 
 def _lines_up(lines: list[str], separator: str) -> bool:
     """Whether the separator gives the rows one width, and the first line as many names or one fewer."""
-    first = split(lines[0], separator)
-    if len(first) < 2:
-        return False
-    rest = [split(line, separator) for line in lines[1:]]
-    named = _filled_width(first)
-    return named > 1 and all(len(fields) >= named >= _filled_width(fields) - 1 for fields in rest)
+    rows = (split(line, separator) for line in lines)
+    named = _filled_width(next(rows))
+    return named > 1 and all(len(fields) >= named >= _filled_width(fields) - 1 for fields in rows)
 
 
 def _is_title(line: str, separator: str) -> bool:

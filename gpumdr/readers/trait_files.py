@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
 from gpumdr.readers.columns import MISSING_WORDS, as_words, to_number
-from gpumdr.readers.ids import IdColumns, Match, are_row_numbers, find_ids, no_match, require_ids
+from gpumdr.readers.ids import IdColumns, Match, are_row_numbers, find_ids, no_match, refuse_near_misses, require_ids
 from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.progress import Meter
-from gpumdr.readers.samples import Samples, Words, readable
+from gpumdr.readers.samples import Samples, Words
 from gpumdr.readers.sheets import Sheet, gather, meant
 from gpumdr.readers.text import read_rows
 from gpumdr.words import counted, some
@@ -64,12 +64,13 @@ class SheetReader:
         return self._from_python(given, option, wanted)
 
     def _lined_up(self, sheet: Sheet, match: Match, samples: Samples) -> Sheet:
-        owners = match.owners(samples, sheet.origin)
-        origin = sheet.origin
-        if absent := [readable(key) for key in samples.full_ids[~match.listed]]:
+        origin, absent, strangers = sheet.origin, match.unlisted(), match.strangers()
+        owners = match.owners(samples, origin)
+        if absent:
+            refuse_near_misses(strangers, absent, origin, samples.origin)
             note = f"{origin} lacks {counted(len(absent), 'sample')} of {samples.origin}."
             self.ledger.note_samples(note, f"Not in {origin}", absent)
-        if strangers := match.strangers():
+        if strangers:
             note = f"{origin} has {counted(len(strangers), 'row')} for samples that are not in {samples.origin}."
             self.ledger.note_samples(note, f"Only in {origin}", strangers)
         if match.size < match.known.sum():
@@ -79,10 +80,10 @@ class SheetReader:
         return replace(sheet, rows=rows)
 
     def _is_header(self, fields: list[str], wanted: Sequence[str]) -> bool:
-        if not self.samples.id_words.isdisjoint(fields[:2]) and not IdColumns.named(fields, self.id_name):
-            return False
+        if IdColumns.named(fields, self.id_name):
+            return True
         has_data = any(word.lower() in MISSING_WORDS - {""} or not np.isnan(to_number(word)) for word in fields)
-        return not has_data or bool(IdColumns.named(fields, self.id_name) or meant(wanted, fields))
+        return self.samples.id_words.isdisjoint(fields[:2]) and (not has_data or bool(meant(wanted, fields)))
 
     def _read_file(self, path: Path, stem: str, wanted: Sequence[str], only_wanted: bool) -> Sheet:
         require_ids(self.samples, str(path))
@@ -97,18 +98,20 @@ class SheetReader:
         asked, named = meant(wanted, header), IdColumns.named(header, self.id_name)
         known = self.samples.id_words
         tried = [
-            position
-            for position in range(len(header) or min(2, len(first)))
-            if position in (named or ())
-            or (
-                not (header and header[position] in asked)
-                and (position < _LEADING or any(fields[position].strip() in known for _, fields in body))
-            )
-        ]
+            k
+            for k, name in enumerate(header)
+            if k in (named or ())
+            or (name not in asked and (k < _LEADING or any(fields[k].strip() in known for _, fields in body)))
+        ] or [0, 1][: max(1, len(first) - 1)]
         kept = [k for k in range(len(first)) if k in tried or not (header and only_wanted) or header[k] in asked]
         lines, values = gather(chain(body, rows), kept, Meter(f"Reading {path}", "rows"))
         columns = dict(zip(kept, values, strict=True))
         ids, match = find_ids(self.samples, str(path), header, {k: as_words(columns[k]) for k in tried}, self.id_name)
+        if named and ids.iid == 0 and not header[0] and len(set(columns[named.iid])) < len(lines):
+            raise InputError(
+                f"{path} has one more field than its header has names, or an unnamed first column of ids. Name "
+                "every column, and do not mix decimal commas with commas between columns."
+            )
         describing = {ids.fid, ids.iid}
         if header and 0 in tried and (not header[0] or are_row_numbers(header[0], columns[0])):
             describing.add(0)
@@ -170,10 +173,8 @@ class SheetReader:
 def _as_columns(data: Any, option: str) -> pd.DataFrame | dict[str, Any]:
     if isinstance(data, pd.Series):
         return data.to_frame(option if data.name is None else data.name)
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, dict):
-        return pd.DataFrame(data) if any(isinstance(part, pd.Series) for part in data.values()) else data
+    if isinstance(data, pd.DataFrame | dict):
+        return pd.DataFrame(data) if any(isinstance(part, pd.Series) for _, part in data.items()) else data
     array = data if isinstance(data, pd.Categorical) else np.ma.filled(_unmasked(data), np.nan)
     if array.ndim not in (1, 2):
         raise InputError(f"{option}= must be a file, or an array or frame with a row for each sample.")

@@ -11,8 +11,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from numpy.typing import NDArray
 from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
 from gpumdr.readers import limits
+from gpumdr.readers.columns import as_words
 from gpumdr.readers.dosages import nearest
 from gpumdr.readers.doses import MISSING
 from gpumdr.readers.ledger import Ledger
@@ -85,10 +87,15 @@ def _check_end(path: Path) -> None:
                 raise InputError(f"{path} is truncated: it lacks bgzip's last block. Copy or write it again.")
 
 
-def _check_start(path: Path) -> None:
+def _unzipped(path: Path) -> IO[bytes] | gzip.GzipFile:
+    """By its content, as htslib does."""
     with path.open("rb") as file:
         zipped = file.read(2) == _BGZF_END[:2]
-    with suppress(OSError, EOFError, zlib.error), (gzip.open if zipped else open)(path, "rb") as file:
+    return gzip.open(path) if zipped else path.open("rb")
+
+
+def _check_start(path: Path) -> None:
+    with suppress(OSError, EOFError, zlib.error), _unzipped(path) as file:
         if not file.read(16).startswith((b"##fileformat=VCF", b"BCF")):
             raise InputError(f"{path} does not start as a VCF must. Its first line should be ##fileformat=VCFv4.2")
 
@@ -107,10 +114,23 @@ def _open(path: Path) -> Any:
         raise InputError(f"Cannot read {path} as VCF or BCF: {error}") from None
 
 
+def _declaring_contigs(reader: Any, path: Path) -> Iterator[Any]:
+    """cyvcf2 crashes on a malformed record of an undeclared chromosome, so each is declared just ahead of it."""
+    declared = set()
+    with _unzipped(path) as file:
+        for line in file:
+            if not line.startswith(b"#") and not line.isspace():
+                if (name := line[: line.find(b"\t")]) not in declared:
+                    declared.add(name)
+                    reader.add_to_header(f"##contig=<ID={name.decode()}>")
+                yield from islice(reader, 1)
+    yield from reader
+
+
 def _records(reader: Any, path: Path) -> Iterator[Any]:
     place = "its first record"
     try:
-        for record in reader:
+        for record in reader if "##contig" in reader.raw_header else _declaring_contigs(reader, path):
             # htslib takes a blank line, or one cut before REF, for a record, whose other fields crash cyvcf2.
             if not record.CHROM.strip():
                 continue
@@ -180,24 +200,22 @@ def read(path: Path, options: StudyOptions, ledger: Ledger) -> Source:
     if not reader.samples:
         raise InputError(f"{path} lists sites but no samples. It needs a GT or DS field for each sample.")
     limits.check_size(path, n_samples=len(reader.samples))
-    samples, n_autosomes = (
-        Samples.of(str(path), np.array(reader.samples, object)),
-        declared_autosomes(reader.raw_header),
-    )
+    samples = Samples.of(str(path), as_words(reader.samples))
+    n_autosomes = declared_autosomes(reader.raw_header)
     spool, no_calls = _Spool(len(samples)), np.full(len(samples), MISSING, np.uint8)
     sites: tuple[list[Any], ...] = ([], [], [], [], [])
     reasons = {MULTIALLELIC: bytearray(), "that fail FILTER (see --keep-filtered)": bytearray()}
-    uncertain, n_polyploid, has_dosages, meter = (
-        [],
-        np.zeros(len(samples), np.int64),
-        False,
-        Meter(f"Reading {path}", "sites"),
-    )
+    uncertain, n_polyploid, has_dosages = [], np.zeros(len(samples), np.int64), False
+    meter = Meter(f"Reading {path}", "sites")
     for record in _records(reader, path):
         alternates = record.ALT
         # FILTER is None for PASS and for a dot.
         failures = (len(alternates) > 1, record.FILTER is not None and not options.keep_filtered)
-        site = (record.ID or ".", sys.intern(record.CHROM), record.POS, ",".join(alternates) or ".", record.REF)
+        # htslib refuses stray spaces in most fields, but keeps them in these.
+        name, alternate, reference = (
+            word.strip() or "." for word in (record.ID or "", ",".join(alternates), record.REF)
+        )
+        site = (name, sys.intern(record.CHROM), record.POS, alternate, reference)
         for column, value in zip((*sites, *reasons.values()), (*site, *failures), strict=True):
             column.append(value)
         limits.check_size(path, n_snps=len(sites[0]))

@@ -68,9 +68,12 @@ class Chromosomes:
         self._names = np.array([*names, UNPLACED], object)
         self._numbered: dict[str, str] = {}
         self._doubtful: list[str] = []
+        self._as_autosomes: list[str] = []
         if n_autosomes := self._count_autosomes(source, options, ledger):
             self._numbered = {str(number): name for number, name in enumerate(_NUMBERED, n_autosomes + 1)}
             self._names[:-1] = [self._numbered.get(name, name) for name in names]
+        self._present = list(dict.fromkeys(self._names[:-1]))
+        self._as_autosomes = self._listed(options.autosomes, "--autosomes", source.name)
         self._explain(list(spellings), ledger)
         if options.keep_unplaced:
             unplaced = (source.snps["pos"].to_numpy() < 0) & ~self.on(NOT_AUTOSOMES)
@@ -91,7 +94,8 @@ class Chromosomes:
             )
             return int(high[-1])
         asked_for = {_standard(end, False) for item in options.chr for end in item.split("-")}
-        if high and asked_for.isdisjoint(_NUMBERED):
+        # A sheep has an X beside its 23 and 24, so there asking for X says nothing of the numbers.
+        if high and (asked_for.isdisjoint(_NUMBERED) or {"X", "23", "24"} <= set(self._names)):
             on_23 = self.on(["23"]) & ~np.any([np.zeros(len(self._codes), bool), *source.unreadable.values()], axis=0)
             if not _looks_like_x(source, np.flatnonzero(on_23)):
                 self._doubtful = high
@@ -105,7 +109,9 @@ class Chromosomes:
         }
         if shown := sorted(renamed, key=lambda words: renamed[words] not in (*NOT_AUTOSOMES, "10"))[:5]:
             ledger.notes.append(f"Read chromosome {', '.join(shown)}{' and so on' * (len(renamed) > 5)}.")
-        if birds := [name for name in HAPLOID_IN_FEMALES if name in self._names]:
+        if self._as_autosomes:
+            ledger.notes.append(f"Took {some(self._as_autosomes)} for autosomes, as --autosomes says.")
+        if birds := [name for name in HAPLOID_IN_FEMALES if self.on([name]).any()]:
             ledger.notes.append(f"Took {' and '.join(birds)} for sex chromosomes, of which females have one copy.")
         if others := [name for _, name in pairs if not name.isdecimal() and name not in NOT_AUTOSOMES]:
             ledger.notes.append(f"Took {some(others, 3)} for autosomes. If any is not, leave it out of --chr.")
@@ -127,8 +133,10 @@ class Chromosomes:
         return self._numbered.get(name, name)
 
     def on(self, names: Sequence[str]) -> NDArray[np.bool_]:
-        """[SNP]: lies on one of these chromosomes."""
-        wanted = set(names)
+        """[SNP]: lies on one of these chromosomes, and `--autosomes` does not list it."""
+        return self._among(set(names).difference(self._as_autosomes))
+
+    def _among(self, wanted: set[str]) -> NDArray[np.bool_]:
         return np.array([name in wanted for name in self._names], bool)[self._codes]
 
     def _expand(self, item: str) -> list[str]:
@@ -142,13 +150,14 @@ class Chromosomes:
             return []
         return [name for name in self._present if numbers[ends[0]] <= numbers.get(name, -1) <= numbers[ends[1]]]
 
+    def _listed(self, items: Sequence[str], option: str, origin: str) -> list[str]:
+        for item in (item for item in items if not self._expand(item)):
+            raise InputError(
+                f"{option} names {item!r}, but {origin} has no SNP there. "
+                f"Its chromosomes are {some(self._present, 30)}."
+            )
+        return [name for item in items for name in self._expand(item)]
+
     def chosen(self, items: Sequence[str], origin: str) -> NDArray[np.bool_]:
         """[SNP]: lies on a chromosome that `--chr` lists."""
-        expanded = [self._expand(item) for item in items]
-        for item, names in zip(items, expanded, strict=True):
-            if not names:
-                raise InputError(
-                    f"--chr names {item!r}, but {origin} has no SNP there. "
-                    f"Its chromosomes are {some(self._present, 30)}."
-                )
-        return self.on([name for names in expanded for name in names])
+        return self._among(set(self._listed(items, "--chr", origin)))

@@ -17,6 +17,8 @@ from gpumdr.readers.sheets import Sheet
 from gpumdr.study.covariates import build_design
 from gpumdr.words import counted, some
 
+_MAX_TRIALS = 100
+
 
 def refuse(sheet: Sheet, samples: Samples, holds_trait: bool) -> NoReturn:
     assert sheet.owners is not None
@@ -27,6 +29,14 @@ def refuse(sheet: Sheet, samples: Samples, holds_trait: bool) -> NoReturn:
         else "Keep one, or put covariates that differ between measurements in the trait file, and pass --repeats mean."
     )
     raise InputError(f"Sample {samples.iid[sample]!r} is in {sheet.origin} more than once. {advice}")
+
+
+def _numbers_trials(column: Column, linear: Sequence[str]) -> bool:
+    """A few whole numbers label trials or years, whose effects need not lie on a line."""
+    if column.name in linear or not column.is_numeric:
+        return False
+    values = column.numbers()[~column.missing]
+    return not (values % 1).any() and len(np.unique(values)) <= min(_MAX_TRIALS, len(values) // 10)
 
 
 class Measurements:
@@ -61,10 +71,13 @@ class Measurements:
         lines = None if column.lines is None else column.lines[rows]
         return replace(column, values=values, lines=lines, absent=self._absent)
 
-    def average(self, trait: Column, covariates: Sequence[Column], ledger: Ledger) -> tuple[Column, list[Column]]:
+    def average(
+        self, trait: Column, covariates: Sequence[Column], linear: Sequence[str], ledger: Ledger
+    ) -> tuple[Column, list[Column]]:
         """Each sample's mean, and the covariates that are left because they describe samples and not rows."""
         varying = [column for column in covariates if self.holds(column) and self._varies(column)]
         constant = [self.by_sample(column) for column in covariates if column not in varying]
+        varying = [replace(each, categorical=True) if _numbers_trials(each, linear) else each for each in varying]
         lacking = [
             trait.missing,
             *(each.missing for each in varying),

@@ -153,6 +153,14 @@ def _infer_kind(column: Column, options: StudyOptions) -> str:
             f"The {column} holds only {_listed(seen)}. For a binary trait, name a missing code with "
             "--missing-phenotype or the case with --case. Otherwise pass --trait ordinal or continuous."
         )
+    # Surveys code refusals as -1, -3 and so on, which are too near a status to stand out as far values.
+    codes, numbers = [value for value in seen if value < 0], column.numbers()[~column.missing]
+    if set(seen) <= {*range(-9, 3)} and any(np.isin(numbers, pair).mean() > 0.8 for pair in ((0, 1), (1, 2))):
+        listed = ",".join([*column.missing_codes, *(f"{code:g}" for code in codes)])
+        raise InputError(
+            f"The {column} looks like a status, but also holds {_listed(codes)}. If that means missing, pass "
+            f"--missing-phenotype={listed}. Otherwise pass --trait ordinal or --trait continuous."
+        )
     return "continuous"
 
 

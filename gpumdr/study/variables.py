@@ -97,6 +97,7 @@ class Variables:
         covariates = [as_declared(each, declared) for each in found.values()]
         factors = [find(name, "--env-name") for name in dict.fromkeys(options.env_name)]
         strata = find(options.strata, "--strata") if options.strata not in (None, "none") else None
+        subgroup = find(options.subgroup_name, "--subgroup-name") if options.subgroup_name else None
         if any(factor.name == column.name for factor in factors):
             raise InputError(f"--env-name names {column.name!r}, which is the trait. Name another column.")
 
@@ -109,10 +110,10 @@ class Variables:
                     f"--repeats mean needs a continuous trait, but the {column} is {trait.kind}. Keep one row for "
                     "each sample, or pass --trait continuous to scan the means of its numbers."
                 )
-            column, covariates = several.average(column, covariates, ledger)
+            column, covariates = several.average(column, covariates, declared.covar_linear, ledger)
             trait = replace(trait, outcome=column.numbers())
             factors, strata = [several.by_sample(each) for each in factors], strata and several.by_sample(strata)
-        subgroup = find(options.subgroup_name, "--subgroup-name") if options.subgroup_name else None
+            subgroup = subgroup and several.by_sample(subgroup)
         return cls(column, trait, covariates, factors, strata, subgroup)
 
     def with_sex(self, source: Source, birds: bool, ledger: Ledger) -> Variables:

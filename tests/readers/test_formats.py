@@ -183,14 +183,15 @@ def test_sizes_past_the_limits_are_refused(bed, tmp_path, monkeypatch, limit, no
             load(given, pheno=STATUS)
 
 
-def test_genotypes_that_cannot_fit_are_refused_unless_filters_make_room(tmp_path):
+def test_genotypes_that_cannot_fit_go_to_disk_or_are_refused(tmp_path, monkeypatch):
     doses, status = example(9000, 40)
     doses[100:] = np.arange(40) == 0
     prefix = write_bed(tmp_path / "s", doses, status + 1)
-    for filters in ({}, {"geno": 0.5}):
-        with pytest.raises(InputError, match="9,000 SNPs and 40 samples need 2 MiB, but this job may use 1 MiB"):
-            load(prefix, memory=1, **filters)
+    np.testing.assert_array_equal(doses_of(load(prefix, memory=1)), doses)
     np.testing.assert_array_equal(doses_of(load(prefix, memory=1, maf=0.05)), doses[:100])
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(InputError, match=r"9,000 SNPs and 40 samples need up to 2 MiB.* Set TMPDIR"):
+        load(prefix, memory=1)
 
 
 WITH_NAN = np.where(DOSES == 3, np.nan, DOSES).T

@@ -135,7 +135,7 @@ def test_untidy_files_give_the_clean_result(tmp_path, change):
     ("content", "message"),
     [
         (b"", "is empty"),
-        ("IID\ty\nP1\t1\n".encode("utf-16-le"), "not plain text"),
+        (b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03", "not plain text"),
         (b"FID IID y\nP0 P0 1.5\nP1 P1\nP2 P2 2\n", "line 3 has 2 fields"),
         (b"IID;y\nP0;1,234\nP1;12,500\nP2;7\n", "line 2, column 'y': '1,234' could have a decimal comma"),
         (b"IID y\nP0 1.5\nP1 <0.1\nP2 7\n", "line 3, column 'y': '<0.1' is not a finite number"),

@@ -52,3 +52,13 @@ def test_snps_without_a_position_can_be_kept_as_unplaced(tmp_path):
         ["2", 7],
         ["2", 8],
     ]
+
+
+def test_sex_chromosomes_can_be_scanned_as_autosomes(tmp_path):
+    bed = bed_of(tmp_path, "1 Z chrZ W NC_000023.11 Y")
+    study = load(bed, autosomes="Z,W,NC_000023.11")
+    np.testing.assert_array_equal(doses_of(study), DOSES[:5])
+    assert study.covariates.empty
+    np.testing.assert_array_equal(doses_of(load(bed, autosomes="Z", chr="Z")), DOSES[1:3])
+    with pytest.raises(InputError, match="--autosomes names 'MT'"):
+        load(bed, autosomes="MT")
