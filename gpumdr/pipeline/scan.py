@@ -30,7 +30,7 @@ from gpumdr.pipeline.finish import finish
 from gpumdr.pipeline.identity import Identifier
 from gpumdr.pipeline.limits import check_combinations
 from gpumdr.pipeline.plan import Plan
-from gpumdr.pipeline.traits import check_permutations, for_each_trait, may_name_several, sum_up
+from gpumdr.pipeline.traits import check_kind, check_permutations, for_each_trait, may_name_several, sum_up
 from gpumdr.pipeline.variants import read_study
 from gpumdr.readers.formats import as_input, input_paths
 from gpumdr.resources import MIB
@@ -81,7 +81,7 @@ def _scan_traits(
         return _scan_study(partial(reader.study, trait), input, its, progress, together)
 
     for trait in traits:
-        reader.check(trait)
+        check_kind(reader.check(trait), options)
     outcomes = for_each_trait(traits, input, options, run)
     if options.dry_run:
         largest = max(outcomes.values(), key=lambda estimate: estimate.memory_mib)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import logging
+import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -12,12 +14,14 @@ from typing import Any, TypeVar
 from gpumdr.atomic import exclusively
 from gpumdr.engine.storage import checkpoint_path
 from gpumdr.errors import InputError
+from gpumdr.methods import method_class
 from gpumdr.options.scan import ScanOptions
 from gpumdr.options.study import ALL_TRAITS
 from gpumdr.pipeline.destination import claim, input_files, output_suffixes
 from gpumdr.results import files
 from gpumdr.results.tables import ResultTables
 from gpumdr.results.traits import SUFFIX, TraitTables, save_table, trait_prefix
+from gpumdr.study.model import Trait
 
 Outcome = TypeVar("Outcome")
 
@@ -55,6 +59,14 @@ def sum_up(results: dict[str, ResultTables], options: ScanOptions) -> TraitTable
     return traits
 
 
+def check_kind(trait: Trait, options: ScanOptions) -> None:
+    """So that the last trait is not refused only after the others have been scanned."""
+    kinds = method_class(options.method, options.measure).traits
+    if (options.scale and trait.kind != "binary") or not {trait.kind, "continuous"} & set(kinds):
+        option = f"--scale {options.scale}" if options.scale else f"--method {options.method}"
+        raise InputError(f"{option} cannot take {trait.name}, which is {trait.kind}. Scan that trait on its own.")
+
+
 def check_permutations(n_traits: int, n_permutations: int, alpha: float) -> None:
     if n_permutations and n_traits > alpha * (n_permutations + 1):
         _log.warning(
@@ -77,6 +89,10 @@ def _check_destinations(own: dict[str, ScanOptions], input: Any, options: ScanOp
         return
     inputs, writers = input_files(options, input), {f"{options.out}{SUFFIX}".casefold(): "the table of all traits"}
     files.check_destination(options.out, options.force, inputs, [] if options.shard else [SUFFIX])
+    # A report or a merge of the prefix would take these for the result.
+    for file in options.out.parent.glob(f"{glob.escape(options.out.name)}.*"):
+        if re.fullmatch(r"\.json|\.shard-\d+-of-\d+\.npz", file.name.removeprefix(options.out.name)):
+            raise InputError(f"{file} belongs to a scan of one trait. Choose another --out for these traits.")
     for trait, its in own.items():
         assert its.out
         for file in files.output_paths(its.out, output_suffixes(its)):

@@ -31,7 +31,7 @@ from gpumdr.study.factors import code_factors, is_measured
 from gpumdr.study.gene_lists import Partners, SnpLists
 from gpumdr.study.genes import Genes, with_genes
 from gpumdr.study.genotypes import MISSING, Genotypes
-from gpumdr.study.model import Genome, Study
+from gpumdr.study.model import Genome, Study, Trait
 from gpumdr.study.quality import Store, missing_shares
 from gpumdr.study.variables import Sheets, Variables
 from gpumdr.words import counted, some
@@ -135,13 +135,14 @@ class StudyReader:
         """The traits that `--pheno-name` lists, or none if the input's only trait is meant."""
         return self._sheets.trait_names(self._options)
 
-    def check(self, trait_name: str | None = None) -> None:
+    def check(self, trait_name: str | None = None) -> Trait:
         """Refuse what `study` would in a trait's values and samples, without reading calls, and so without `--mind`."""
         ledger = copy.deepcopy(self._ledger)
         variables = self._variables(trait_name, ledger)
         cohort = self._choose_cohort([variables], None, ledger)
         if variables.factors:
             code_factors(variables.factors, cohort.rows, ledger)
+        return cohort.trait
 
     @_readable()
     def study(self, trait_name: str | None = None, others: Sequence[str] = ()) -> Study:

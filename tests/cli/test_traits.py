@@ -82,3 +82,15 @@ def test_traits_whose_files_would_clash_are_refused(study):
 def test_too_few_permutations_for_so_many_traits_are_warned_of(study, caplog):
     gpumdr.scan(study, pheno_name="all", dry_run=True, **OPTIONS | {"permutations": 19})
     assert "use --permutations 239" in caplog.text
+
+
+def test_a_prefix_that_holds_one_trait_s_scan_is_refused(study):
+    gpumdr.scan(study, pheno_name="noise", out="both", **OPTIONS)
+    with pytest.raises(gpumdr.InputError, match="scan of one trait"):
+        gpumdr.scan(study, pheno_name="all", out="both", force=True, **OPTIONS)
+
+
+@pytest.mark.parametrize("options", [{"method": "mdr"}, {"scale": "risk"}])
+def test_an_option_that_a_later_trait_refuses_stops_the_run_at_once(study, options):
+    with pytest.raises(gpumdr.InputError, match="noise"):
+        gpumdr.scan(study, pheno_name="status,noise", progress=interrupt_after(0), **OPTIONS, **options)
