@@ -84,6 +84,15 @@ def test_a_sibship_is_turned_upside_down_or_left_alone(shuffle):
     assert np.mean(shares) == pytest.approx(0.5, abs=0.08)
 
 
+def test_by_default_a_sibship_s_scores_only_change_sign():
+    frame = table(nuclear(12, "11111")).assign(PHENOTYPE=np.tile([0, 0, 7.0, 1, 20, 4, 3], 12) + np.arange(84) // 7)
+    plan = planned(frame, sibships=True, method="gmdr", permutations=5)
+    scores = plan.null.scores
+    assert scores.tolist() == [2, -9.5, 9.5, 0, -2] * 12
+    for index in range(5):
+        np.testing.assert_array_equal(abs(scores[plan.job.permutations[index]]), abs(scores))
+
+
 def test_too_few_pedigrees_are_warned_of(caplog):
     planned(table(nuclear(12, "21")), sibships=True)
     assert "hardly" not in caplog.text
