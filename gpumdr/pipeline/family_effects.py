@@ -5,11 +5,13 @@ An ordinary regression would count a child once for each sibling, and would mist
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Combinations, Floats
-from gpumdr.confirm.cell_counts import Columns, cell_levels
+from gpumdr.confirm.cell_counts import Columns
 from gpumdr.confirm.designs import cells_of
 from gpumdr.confirm.lower_orders import terms_up_to
 from gpumdr.nulls import fits
@@ -20,15 +22,15 @@ from gpumdr.study.model import Study
 from gpumdr.tables.tails import chi2_minus_log10_p
 
 _EFFECT = ("effect", "effect_low", "effect_high")
+_DOSES_AT_ONCE = 2**23
 
 
-def _last_term(study: Study, snps: NDArray[np.int32], terms: Floats) -> Contrast:
-    """Of [cell, term]: by conditional logistic regression, or for scores by least squares."""
+def _last_term(study: Study, terms: Floats) -> Contrast:
+    """Of [sample, term], with NaN where missing: by conditional logistic regression, or for scores by least squares."""
     assert study.families
-    levels = study.genotypes.levels(snps)
-    used = (levels != MISSING).all(axis=0).reshape(-1, 2).all(axis=1)
-    cells, families = cells_of(levels).reshape(-1, 2)[used], study.families.codes[::2][used]
-    differences = terms[cells[:, 0]] - terms[cells[:, 1]]
+    differences = terms[::2] - terms[1::2]
+    used = ~np.isnan(differences).any(axis=1)
+    differences, families = differences[used], study.families.codes[::2][used]
     products = differences.T @ differences
     weights, kept = orthonormal_weights(products, products.diagonal().copy())
     if not kept[-1]:
@@ -48,6 +50,14 @@ def _last_term(study: Study, snps: NDArray[np.int32], terms: Floats) -> Contrast
     return Contrast(estimate=estimates[-1] * weights[-1, -1], error=error) if error > 1e-9 else Contrast()
 
 
+def _dose_products(study: Study, pairs: Combinations) -> Iterator[Contrast]:
+    """An exposure counts as measured, as it does for unrelated samples."""
+    step = max(1, _DOSES_AT_ONCE // (2 * study.genotypes.n_samples))
+    for start in range(0, len(pairs), step):
+        for doses in study.dosages(pairs[start : start + step].ravel()).reshape(-1, 2, study.genotypes.n_samples):
+            yield _last_term(study, np.column_stack([*doses, doses.prod(axis=0)]))
+
+
 def matched_effects(
     study: Study, combinations: Combinations, labels: NDArray[np.str_], interaction: bool, models: Columns
 ) -> Columns:
@@ -59,16 +69,16 @@ def matched_effects(
     effects = np.full((len(combinations), 3), np.nan)
     with one_blas_thread():
         if "beta" in models:
-            slopes = []
-            for snps in combinations:
-                doses = np.where(study.genotypes.flipped[snps, None], 2 - cell_levels(2), cell_levels(2))
-                slopes.append(_last_term(study, snps, np.vstack([doses, doses.prod(axis=0)]).T * 1.0))
+            slopes = list(_dose_products(study, combinations))
             _, beta, se = np.reshape(slopes, (-1, 3)).T
             columns = {"beta": beta, "se": se, "minus_log10_p_beta": chi2_minus_log10_p((beta / se) ** 2, 1)}
         for model in np.flatnonzero(np.isfinite(models["effect"])):
             if (name := models["effect_cells"][model]) is None:
                 contrast = slopes[model]
             else:
-                contrast = _last_term(study, combinations[model], np.column_stack([smaller, labels[model] == name]))
+                levels = study.genotypes.levels(combinations[model])
+                terms = np.column_stack([smaller, labels[model] == name])[cells_of(levels)]
+                terms[(levels == MISSING).any(axis=0)] = np.nan
+                contrast = _last_term(study, terms)
             effects[model] = contrast.effect(families.scored)
     return columns | dict(zip(_EFFECT, effects.T, strict=True))

@@ -129,6 +129,16 @@ def test_the_dose_term_of_scores_comes_from_differences_within_pairs(method, tmp
         assert (model["beta"], model["se"]) == pytest.approx((inverse[2] @ outcome, error))
 
 
+def test_an_exposure_s_dose_term_is_in_its_own_units(files):
+    people, betas = pd.read_csv(files[1], sep="\t"), []
+    for unit in (1, 10):
+        people["exposure"] = unit * np.random.default_rng(0).normal(size=len(people))
+        given = {"pheno": people, "pheno_name": "trait", "env_name": "exposure", "with_": "exposure"}
+        betas.append(gpumdr.scan(files[0], sib_pairs=True, permutations=0, threads=1, **given).models["beta"])
+    assert betas[0].notna().all()
+    np.testing.assert_allclose(betas[0], 10 * betas[1], rtol=1e-4)
+
+
 def support_vector_residuals(covariates, outcome):
     """Suykens's linear system for the intercept and the multipliers, which at a penalty of 1 are the residuals."""
     points = stats.zscore(covariates)
