@@ -69,7 +69,7 @@ def read_markers(study: Study, most: int) -> Markers:
         chunks.append(take(genotypes, kept))
         meter.add(len(snps))
     genotypes = joined(chunks, study.genotypes.n_samples)
-    remembered(study)["digest", most] = hashlib.sha256(genotypes.planes).hexdigest()
+    remembered(study)["digest", most] = hashlib.sha256(genotypes.planes.data).hexdigest()
     return pd.concat(frames[len(frames) > 1 :], ignore_index=True), genotypes
 
 

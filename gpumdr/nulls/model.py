@@ -89,7 +89,7 @@ class NullModel(ABC):
     def tested_terms(self, study: Study) -> Floats:
         """[sample, term]: the covariates and any strata, which shuffles allow for but an effect size does not."""
         covariates, strata = self.covariates(study), study.strata
-        levels = np.unique(strata.codes) if strata and not (study.matched or strata.whole) else []
+        levels = np.unique(strata.codes) if strata and not (study.matched or strata.whole) else np.empty(0, int)
         # Many small strata would bias a logistic fit.
         if strata and 1 < len(levels) <= min(MOST_STRATA, len(covariates) // 20):
             return np.hstack([covariates, strata.codes[:, None] == levels[1:]])
@@ -136,7 +136,7 @@ def _unscanned(study: Study, options: NullOptions, model: NullModel) -> str:
     if study.matched:
         return ""
     conditioned = named_terms(study, replace(options.only(NullOptions), pcs=0), 1)[0]
-    digests = [hashlib.sha256(term).hexdigest()[:16] for term in conditioned.values()]
+    digests = [hashlib.sha256(term.tobytes()).hexdigest()[:16] for term in conditioned.values()]
     if options.pcs or model.facts(study)["kind"] == "polygenic":
         digests.append(markers.digest_of_markers(study, kinship.n_markers(study)))
     return "".join(digests)
