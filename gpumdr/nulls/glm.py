@@ -30,6 +30,8 @@ class Glm(NullModel):
             raise InputError(f"--scale is for a binary trait, and {trait.name} is {trait.kind}. Drop it.")
         if study.matched and (options.pcs or options.condition):
             raise InputError("Matched families take no covariates. Drop --pcs and --condition.")
+        if study.matched and on_risk_scale:
+            raise InputError("Matched pairs give odds ratios, and say nothing of risks. Drop --scale risk.")
         terms, notes = named_terms(study, options, use.n_threads)
         covariates = pd.concat([study.covariates, pd.DataFrame(terms)], axis=1) if terms else study.covariates
         scores, transform = trait.outcome, "none" if options.transform == "auto" else options.transform

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -108,8 +109,19 @@ def use_of(study: Study, options: ScanOptions) -> Use:
     n_threads = options.threads or available_cores()
     reads_trait = issubclass(chosen, SampleClassifier) or options.correction == "explicit"
     return Use(
-        "continuous" in chosen.traits and not reads_trait, interaction, options.permutation_file is None, n_threads
+        "continuous" in chosen.traits and not reads_trait,
+        interaction,
+        not _permutes_all_samples(study, options),
+        n_threads,
     )
+
+
+def _permutes_all_samples(study: Study, options: ScanOptions) -> bool:
+    """A narrower file was saved after duplicates were merged. A bad one is refused when it is read."""
+    with suppress(OSError, ValueError, EOFError):
+        if file := options.permutation_file:
+            return np.lib.format.open_memmap(file, mode="r").shape[1:] == (study.genotypes.n_samples,)
+    return False
 
 
 def _check_size(study: Study, options: ScanOptions) -> None:

@@ -101,6 +101,12 @@ def test_inbred_strains_give_their_pair():
     assert hits(scan(strains)) == [("m1", "m2")]
 
 
+def test_permutations_that_were_saved_after_a_merge_are_read_again(tmp_path):
+    strains = Path(__file__).parent / "data" / "strains"
+    first = scan(strains, out=tmp_path / "first", save_permutations=True)
+    assert scan(strains, permutation_file=tmp_path / "first.permutations.npy").models.equals(first.models)
+
+
 def test_numbered_batches_become_a_category(rng):
     doses, batch = strangers(rng, 6), rng.integers(1, 5, 800)
     doses[:2] = rng.binomial(2, np.array([0, 0.2, 0.8, 0.2, 0.2])[batch], (2, 800))
