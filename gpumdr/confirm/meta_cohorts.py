@@ -103,6 +103,12 @@ def check_cohorts(cohorts: list[Cohort]) -> None:
                 f"The beta of {one.name} is a {one.measure}, and that of {other.name} a {other.measure}. "
                 "Scan every cohort with the same kind of trait, --scale and --transform."
             )
+        # The digest of a whole file proves nothing, since two cohorts may be different samples of it.
+        shared = set(one.summary["fingerprints"].values()) & set(other.summary["fingerprints"].values())
+        if any(digest.startswith("values:") for digest in shared):
+            raise InputError(
+                f"{one.name} and {other.name} scanned the same genotypes, so they are one cohort. Give only one."
+            )
         ours, theirs = (pairs[["beta", "se", "n"]].dropna() for pairs in (one.pairs, other.pairs))
         ours, theirs = (its.abs().to_numpy(float) for its in ours.align(theirs, "inner", axis=0))
         if len(ours) and np.isclose(ours, theirs, rtol=1e-4, atol=0).all(axis=1).mean() > 0.5:

@@ -28,6 +28,8 @@ def _are_codes(ends: Floats, counts: NDArray[np.intp], rest: Floats) -> bool:
     gap, spread = max(rest[0] - ends.max(), ends.min() - rest[-1]), rest[-1] - rest[0]
     usual = np.array([bool(_USUAL_CODE.fullmatch(_spelled(value))) for value in ends])
     whole, negative = (ends % 1 == 0).all(), ends.max() < 0 <= rest[0]
+    if whole and gap <= 1 and not (rest % 1).any():
+        return False
     if whole and set(rest) <= {0, 1, 2}:
         return gap >= 3 or (negative and gap >= 2)
     if not ((counts > 1) | (usual & (np.abs(ends) >= 9))).all():

@@ -152,3 +152,11 @@ def test_what_cannot_be_combined_is_refused(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             gpumdr.meta(cohorts, **options)
+
+
+def test_two_analyses_of_one_cohort_are_not_pooled(tmp_path):
+    gpumdr.simulate(out=tmp_path / "study", snps=6, samples=300)
+    covariates = (None, np.random.default_rng(0).normal(size=300))
+    runs = [gpumdr.scan(tmp_path / "study", covar=covar, permutations=0) for covar in covariates]
+    with pytest.raises(gpumdr.InputError, match="same genotypes"):
+        gpumdr.meta(runs)
