@@ -19,8 +19,8 @@ from gpumdr.version import __version__
 
 FORMAT_VERSION = 2
 
-_SETTLED_IN_FORMAT_1 = {"null_model": "glm", "shuffle": "random", "coin_per_child": True, "format_1_search": True}
-"""Choices that became options later."""
+_SETTLED_IN_FORMAT_1 = {"null_model": "glm", "shuffle": "random", "format_1": True}
+"""Choices that became options later, and a mark for those that did not: see `Plan.format_1`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,13 +39,12 @@ class Identifier:
             return fresh()
         given = {field.name for field in options.given(ScanOptions)}
         settled = {name: value for name, value in stored.settled.items() if name not in given}
-        coin_per_child = settled.pop("coin_per_child", False)
-        format_1_search = settled.pop("format_1_search", False)
+        format_1 = settled.pop("format_1", False)
         options = dataclasses.replace(options, **settled)
         saved = stored.attachments.get(_NULL_MODEL)
         fits = saved is not None and saved.facts["fitted_to"] == self._null_inputs(options)
         null = Saved(saved.facts["model"], saved.arrays) if saved and fits else None
-        return dataclasses.replace(Plan.of(self._study, options, null, coin_per_child), format_1_search=format_1_search)
+        return Plan.of(self._study, options, null, format_1)
 
     def attachments(self, plan: Plan) -> dict[str, Saved]:
         facts, arrays = plan.null.saved()
@@ -71,11 +70,11 @@ class Identifier:
             digest.update(row.astype(np.int32).data)
         if options.genes:
             digest.update(options.genes.read_bytes())
-        if options.genes and not plan.format_1_search:
+        if options.genes and not plan.format_1:
             # Which gene a SNP is in depends on its position too.
             digest.update(self._study.snps["gene"].to_csv().encode())
         identity = {"the data": digest.hexdigest(), "--top": options.top, "--permutations": permutations.count}
-        if options.search in ("ants", "cuckoo") and not plan.format_1_search:
+        if options.search in ("ants", "cuckoo") and not plan.format_1:
             identity["the search's algorithm"] = 2
         if permutations.orbits:
             identity["--shuffle"] = permutations.shuffle

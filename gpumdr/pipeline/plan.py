@@ -46,20 +46,18 @@ class Plan:
     correction: Correction
     notes: list[str]
     """What the user should know before the scan starts."""
-    format_1_search: bool = False
-    """A run that was stored in format 1 goes on with the search of that time."""
+    format_1: bool = False
+    """A run that was stored in format 1 goes on as it began: with that time's searches, and a coin for each child."""
     genes: Collapsed | None = None
     """Under `--collapse`, whose genes are the factors of `study`."""
 
     @classmethod
-    def of(
-        cls, study: Study, options: ScanOptions, saved_null: Saved | None = None, coin_per_child: bool = False
-    ) -> Plan:
+    def of(cls, study: Study, options: ScanOptions, saved_null: Saved | None = None, format_1: bool = False) -> Plan:
         options, pair_list = with_pair_list(study, methods.with_defaults(options))
         _check_size(study, options)
-        if coin_per_child:
+        if format_1:
             study = replace(study, families=None)
-        if options.correction == "gamma":
+        if options.correction == "gamma" and not format_1:
             refuse_few_cases(study.trait)
         study, null = fit_null_model(study, options, use_of(study, options), saved_null)
         genotypes, exhaustive = study.genotypes, options.search == "exhaustive"
@@ -90,13 +88,13 @@ class Plan:
             listed=pair_list.combinations,
             first_partner=int(with_only.sum()),
         )
-        job = with_shuffle(job, study, options.shuffle, coin_per_child)
-        return cls(options, study, null, groups, *adapt(job, correction, genes, options), notes, genes=genes)
+        job = with_shuffle(job, study, options.shuffle, format_1)
+        return cls(options, study, null, groups, *adapt(job, correction, genes, options), notes, format_1, genes)
 
     def prepare_searches(self) -> None:
         """Apart from the rest, because a merge does not need them."""
         for order in () if self.job.exhaustive else self.job.orders:
-            self.job.searches[order] = prepare_search(self.study, order, self.options, self.format_1_search)
+            self.job.searches[order] = prepare_search(self.study, order, self.options, self.format_1)
 
 
 def use_of(study: Study, options: ScanOptions) -> Use:
