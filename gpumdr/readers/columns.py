@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -102,6 +102,12 @@ class Column:
 
     def __str__(self) -> str:
         return f"column {self.name!r} of {self.origin}"
+
+    def take(self, rows: NDArray[np.intp], absent: NDArray[np.bool_]) -> Column:
+        """With an entry for each of the `rows`, where -1 gives a missing one."""
+        values = np.append(self.values, "" if self.values.dtype == TEXT else np.nan)[rows]
+        lines, elsewhere = None if self.lines is None else self.lines[rows], np.delete(self.values, rows[rows >= 0])
+        return replace(self, values=values, lines=lines, absent=absent, elsewhere=elsewhere)
 
     def refuse(self, sample: int, problem: str) -> NoReturn:
         place = f"row {sample + 1}" if self.lines is None else f"line {self.lines[sample]}"

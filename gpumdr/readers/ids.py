@@ -56,9 +56,9 @@ class IdColumns(NamedTuple):
     @classmethod
     def at(cls, iid: int, header: Sequence[str]) -> IdColumns:
         # After the IID, a column named `family` is more likely a grouping than part of the id.
-        before = [index for index, name in enumerate(header[:iid]) if plain(name) in _FAMILY_HEADERS]
-        anywhere = [index for index, name in enumerate(header) if plain(name) == "fid" and index != iid]
-        return cls(next(iter(anywhere + before), None), iid)
+        names = [plain(name) for name in header]
+        before = (index for index, name in enumerate(names[:iid]) if name in _FAMILY_HEADERS)
+        return cls(names.index("fid") if "fid" in names and names[iid] != "fid" else next(before, None), iid)
 
 
 _PLINK_IDS = IdColumns(0, 1)
@@ -180,7 +180,8 @@ def _why_no_match(samples: Samples, origin: str, header: Sequence[str], columns:
     ]
     for position in [named.iid] if named and named.iid in columns else likely[:1]:
         fid = IdColumns.at(position, header).fid if header else None
-        return no_match(samples, origin, (columns[fid][:4] + " " if fid in columns else "") + columns[position][:4])
+        family = columns[fid][:4] + " " if fid is not None and fid in columns else ""
+        return no_match(samples, origin, family + columns[position][:4])
     return InputError(
         f"{origin} has no column of sample ids, and its rows are never matched by order. Add a first column named "
         f"IID, with the ids of {samples.origin} ({some(samples.iid, 3)})."
@@ -195,10 +196,9 @@ def _could_be_ids(ids: IdColumns, words: Words, found: Match) -> bool:
 
 
 def _is_plinks_pair(samples: Samples, fid: Words, iid: Words, found: Match) -> bool:
-    """Numbered families can equal sample ids by chance, but then most rows with a known IID match as pairs too."""
-    return bool(
-        (fid == iid).all() or (found.by_family and 2 * found.known.sum() > pd.Index(iid).isin(samples.iid).sum())
-    )
+    """Two numbers can name a family's member by chance. Real pairs match in most rows with a telling IID."""
+    telling = pd.Index(samples.iid).drop_duplicates(keep=False)
+    return bool((fid == iid).all() or (found.by_family and 2 * found.known.sum() > pd.Index(iid).isin(telling).sum()))
 
 
 def find_ids(
@@ -220,7 +220,7 @@ def find_ids(
         columns = {position: words for position, words in columns.items() if position}
     # Without a header only PLINK's layouts are known: FID and IID, or IID alone.
     tried = [IdColumns.at(k, header) for k in columns if header and plain(header[k]) not in _FAMILY_HEADERS]
-    plinks = [IdColumns(None, 0)] * (not header) + [_PLINK_IDS] * ({0, 1} <= set(columns))
+    plinks = [IdColumns(None, 0)] * (not header) + [_PLINK_IDS] * ({0, 1} <= set(columns) and named != (None, 0))
     tried += plinks if samples.has_families else plinks[::-1]
     matches = {
         ids: found
@@ -231,14 +231,14 @@ def find_ids(
         raise _why_no_match(samples, origin, header, columns)
     if _PLINK_IDS in matches and _is_plinks_pair(samples, columns[0], columns[1], matches[_PLINK_IDS]):
         matches = {ids: found for ids, found in matches.items() if ids == _PLINK_IDS or ids.iid > 1}
-    best, *others = sorted(matches, key=lambda ids: -matches[ids].size)
+    best, *others = sorted(matches, key=lambda ids: (-matches[ids].size, ids != named))
     most = matches[best].size
     rivals = [best, *(ids for ids in others if (10 if ids == named else 2) * matches[ids].size > most)]
     for ids in rivals if header else ():
         if plain(header[ids.iid]) == samples.id_header:
             return ids, matches[ids]
     # A column named ID may only count the rows.
-    if named in rivals and (matches[named].size == most or not counts_rows(columns[named.iid])):
+    if named in rivals and not counts_rows(columns[named.iid]):
         return named, matches[named]
     for other in (ids for ids in rivals if header and (columns[ids.iid] != columns[best.iid]).any()):
         raise which_ids(origin, header[best.iid], header[other.iid])

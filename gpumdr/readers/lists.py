@@ -12,7 +12,7 @@ import pandas as pd
 from gpumdr.errors import InputError
 from gpumdr.readers.ids import IdColumns, Match, find_ids, refuse_near_misses
 from gpumdr.readers.ledger import Ledger, Mask
-from gpumdr.readers.samples import Samples
+from gpumdr.readers.samples import Samples, Words
 from gpumdr.readers.text import SEPARATORS, read_lines, read_rows, split
 from gpumdr.words import counted, some
 
@@ -36,6 +36,20 @@ def _read_list(path: Path, known: Container[str], ledger: Ledger) -> list[list[s
     return lines
 
 
+def _choose_column(path: Path, samples: Samples, left: Words, right: Words) -> Match:
+    """Without a header or matching families, two columns may be FID and IID, or an IID and a remark."""
+    first, second = Match.of(samples, None, left), Match.of(samples, None, right)
+    # The first of several lines may be a header of unknown words.
+    numbered = all(word.isdecimal() for words in (left, right) for word in words[len(words) > 1 :])
+    is_plinks = not samples.has_families and second.size > (first.size if numbered else 0) and not (right == "").any()
+    if first.size and not is_plinks and (numbered or second.size >= first.size):
+        raise InputError(
+            f"Either of the first two columns of {path} could be the sample ids. Add a first line that names "
+            "them, such as 'FID IID' or 'IID remark'."
+        )
+    return first if first.size and not is_plinks else second
+
+
 def listed_samples(path: Path, samples: Samples, id_name: str | None, ledger: Ledger) -> Mask:
     """[sample]: is in the list."""
     known = samples.id_words
@@ -52,12 +66,7 @@ def listed_samples(path: Path, samples: Samples, id_name: str | None, ledger: Le
     for row in (row for row in lines if not header and ids.iid == 1 and len(row) == 1 and row[0] in known):
         raise InputError(f"{path} has a line with only {some(row)}. Give FID and IID on all lines or none.")
     if not header and not match.by_family and columns[1:] and (columns[0] != columns[1]).any():
-        first, second = (Match.of(samples, None, words).size for words in columns[:2])
-        if first == second or (first > second and all(word.isdecimal() for word in (*columns[0], *columns[1]))):
-            raise InputError(
-                f"Either of the first two columns of {path} could be the sample ids. Add a first line that names "
-                "them, such as 'FID IID' or 'IID remark'."
-            )
+        match = _choose_column(path, samples, columns[0], columns[1])
     for sample in match.shared()[:1]:
         if len(set(samples.fid[match.own == match.own[sample]])) > 1:
             raise InputError(f"{path} lists {samples.iid[sample]!r}, an IID of several families. Give FID and IID.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -87,8 +88,7 @@ class Samples:
 
 def undoubled(ids: Words) -> Words:
     """PLINK writes the sample A into a VCF as A_A or 0_A, and a space as an underscore."""
-    halves = ((word.replace(" ", "_"), word[len(word) // 2 + 1 :]) for word in ids)
-    return np.array([half if word == f"{half}_{half}" else word.removeprefix("0_") for word, half in halves], object)
+    return np.array([re.sub(r"^0_|^(.+)_(?=\1$)", "", word.replace(" ", "_")) for word in ids], object)
 
 
 def join_ids(*parts: Words) -> Words:

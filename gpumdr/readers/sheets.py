@@ -46,26 +46,11 @@ class Sheet:
             raise InputError(f"{self.origin} has more than one column named {name!r}. Rename one.")
         data = self.data[name]
         values = np.asarray(data)
-        if values.dtype.kind not in "biuf" and values.dtype != TEXT:
+        if values.dtype.kind not in "biufT":
             values = as_words(values).astype(TEXT)
-        column = Column(
-            name,
-            self.origin,
-            values,
-            self.lines,
-            layout=self.layout,
-            categorical=isinstance(getattr(data, "dtype", None), pd.CategoricalDtype),
-            declared_codes=missing_codes,
-        )
-        if self.rows is None:
-            return column
-        return replace(
-            column,
-            values=np.append(values, "" if values.dtype == TEXT else np.nan)[self.rows],
-            lines=None if self.lines is None else self.lines[self.rows],
-            absent=self.rows < 0,
-            elsewhere=np.delete(values, self.rows[self.rows >= 0]),
-        )
+        column = Column(name, self.origin, values, self.lines, layout=self.layout, declared_codes=missing_codes)
+        column = replace(column, categorical=isinstance(getattr(data, "dtype", None), pd.CategoricalDtype))
+        return column if self.rows is None else column.take(self.rows, self.rows < 0)
 
 
 def expand_ranges(wanted: Iterable[str], names: Sequence[str]) -> list[str]:

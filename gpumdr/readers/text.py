@@ -111,20 +111,17 @@ def _is_title(line: str, separator: str) -> bool:
 
 def _layout(lines: list[str]) -> tuple[int, str]:
     """The number of title lines, and the separator."""
-    fitting = (
+    fitting = [
         (titles, separator)
         for titles in range(max(1, min(MAX_TITLE_LINES + 1, len(lines) - 1)))
         for separator in SEPARATORS
         if all(_is_title(line, separator) for line in lines[:titles])
         and not split(lines[titles], separator)[0].endswith(":")
         and _lines_up(lines[titles:], separator)
-    )
-    titles, separator = next(fitting, (0, next((each for each in SEPARATORS if each in lines[0]), SPACES)))
-    if separator == SPACES:
-        # A title can have as many words as the table has columns. The header under it then gives it away.
-        for more, other in fitting if _NUMBER.search(lines[-1]) else ():
-            if other != SPACES and not _NUMBER.search(lines[more]):
-                return more, other
+    ] or [(0, next((each for each in SEPARATORS if each in lines[0]), SPACES))]
+    # A title can have as many words as the table has columns. The header under it then gives it away.
+    headed = [(n, s) for n, s in fitting if s != SPACES and _NUMBER.search(lines[-1]) and not _NUMBER.search(lines[n])]
+    titles, separator = (headed if headed and fitting[0][1] == SPACES else fitting)[0]
     pasted = separator == "\t" and any(map(_PASTED.match, lines[titles:])) and _lines_up(lines[titles:], SPACES)
     return titles, SPACES if pasted else separator
 

@@ -175,7 +175,7 @@ def _as_columns(data: Any, option: str) -> pd.DataFrame | dict[str, Any]:
         return data.to_frame(option if data.name is None else data.name)
     if isinstance(data, pd.DataFrame | dict):
         return pd.DataFrame(data) if any(isinstance(part, pd.Series) for _, part in data.items()) else data
-    array = data if isinstance(data, pd.Categorical) else np.ma.filled(_unmasked(data), np.nan)
+    array = data if isinstance(data, pd.Categorical) else _unmasked(data)
     if array.ndim not in (1, 2):
         raise InputError(f"{option}= must be a file, or an array or frame with a row for each sample.")
     parts = [array] if array.ndim == 1 else array.T
@@ -184,7 +184,7 @@ def _as_columns(data: Any, option: str) -> pd.DataFrame | dict[str, Any]:
 
 def _unmasked(data: Any) -> Any:
     try:
-        return data.astype(float) if np.ma.isMaskedArray(data) else np.asarray(data)
+        return np.ma.filled(data.astype(float), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
     except ValueError as error:
         raise InputError(f"A trait or covariate array must have rows of one length: {error}") from None
 

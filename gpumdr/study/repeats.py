@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
-from gpumdr.readers.columns import NO_MORE_CODES, TEXT, Column
+from gpumdr.readers.columns import NO_MORE_CODES, Column
 from gpumdr.readers.ledger import Ledger, Mask
 from gpumdr.readers.samples import Samples
 from gpumdr.readers.sheets import Sheet
@@ -66,10 +66,7 @@ class Measurements:
             return column
         if self._varies(column):
             raise InputError(f"The {column} differs between the rows of one sample, so it can only be a covariate.")
-        rows = self._a_known_row(column)
-        values = np.append(column.values, "" if column.values.dtype == TEXT else np.nan)[rows]
-        lines = None if column.lines is None else column.lines[rows]
-        return replace(column, values=values, lines=lines, absent=self._absent)
+        return column.take(self._a_known_row(column), self._absent)
 
     def average(
         self, trait: Column, covariates: Sequence[Column], linear: Sequence[str], ledger: Ledger

@@ -37,10 +37,11 @@ def test_ids_that_a_spreadsheet_respelled_in_part_are_refused(tmp_path, own, the
         load(bed, remove=written(tmp_path / "list", f"{theirs[6]}\n{theirs[30]}\n"))
 
 
-def test_a_row_count_named_id_does_not_outvote_the_ids(tmp_path):
-    bed = bed_with(tmp_path, (NUMBERS + 20).astype(str))
-    pheno = saved(tmp_path / "y.csv", pd.DataFrame({"ID": NUMBERS, "animal": NUMBERS + 20, "y": VALUES}))
-    with pytest.raises(InputError, match=r"'animal' and 'ID' .* --id-name"):
+@pytest.mark.parametrize("animals", [NUMBERS + 20, NUMBERS[::-1]])
+def test_a_row_count_named_id_does_not_outvote_the_ids(tmp_path, animals):
+    bed = bed_with(tmp_path, animals.astype(str))
+    pheno = saved(tmp_path / "y.csv", pd.DataFrame({"ID": NUMBERS, "animal": animals, "y": VALUES}))
+    with pytest.raises(InputError, match=r"could both be the sample ids.* --id-name"):
         load(bed, pheno=pheno, pheno_name="y")
     np.testing.assert_array_equal(load(bed, pheno=pheno, pheno_name="y", id_name="animal").trait.outcome, VALUES)
 
@@ -209,3 +210,11 @@ def test_marker_rows_by_their_samples_alone(tmp_path):
     assert study.snps["id"].tolist() == SNPS
     with pytest.raises(InputError, match=r"has '0\.98' under 'P0'"):
         load(saved(tmp_path / "s.csv", table.assign(P0=0.98).reset_index(names="marker")), pheno=pheno)
+
+
+def test_plinks_lists_serve_where_families_are_unknown_or_iids_repeat(tmp_path):
+    study = load(bed_with(tmp_path, ids(), ["0"] * 62), remove=written(tmp_path / "list", "P0 P1\nP3 P4\nP6 Q\n"))
+    assert set(ids()) - set(study.samples["iid"]) == {"P1", "P4"}
+    bed = bed_with(tmp_path, (NUMBERS % 2 + 1).astype(str), (NUMBERS // 2 + 1).astype(str))
+    study = load(bed, remove=written(tmp_path / "list", "4 1\n80 1\n81 2\n82 1\n"))
+    np.testing.assert_array_equal(doses_of(study), np.delete(DOSES, 5, axis=1))
