@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import binding
+from numba.core import config
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 _IMPORT = re.compile(rb"^(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
@@ -53,9 +54,9 @@ def source_digest(module: str) -> str:
 @cache
 def _processor() -> str:
     """Nodes of a cluster share one folder, and must not write over each other's files."""
-    return hashlib.sha256(
-        f"{binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}".encode()
-    ).hexdigest()[:8]
+    host = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    chosen = config.CPU_NAME, config.CPU_FEATURES  # type: ignore[attr-defined]
+    return hashlib.sha256(repr((host, chosen)).encode()).hexdigest()[:8]
 
 
 class KernelCache(FunctionCache):

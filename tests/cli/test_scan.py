@@ -53,7 +53,12 @@ def test_the_command_line_overrides_a_config(study):
     run("scan", study, "--config", "settings.toml", "--top", 5)
     result = gpumdr.load("result")
     assert (len(result.models), result.summary["permutations"]) == (5, 19)
-    assert result.summary["method"]["settings"] == {"adjust": "none", "min_cell": 4, "cell_alpha": 0.1}
+    assert result.summary["method"]["settings"] == {
+        "adjust": "none",
+        "min_cell": 4,
+        "cell_alpha": 0.1,
+        "contrast": "rest",
+    }
 
 
 @pytest.mark.parametrize("name", ["candidate-gene", "genome-wide"])
@@ -76,7 +81,7 @@ def test_a_dry_run_counts_and_writes_nothing(study):
         ({"top": 2.5}, "whole number"),
         ({"order": 6}, "from 1 to 5"),
         ({"permutations": 10**7}, "1,000,000"),
-        ({"method": "lasso"}, "one of mbmdr, mdr"),
+        ({"method": "lasso"}, "one of mbmdr, regression, mdr"),
         ({"folds": 5}, "does not use `folds`.*mdr"),
         ({"shard": "3/2", "out": "x"}, "K from 1 to N"),
         ({"memory": 1}, r"needs about \d+ MiB.*`memory`"),

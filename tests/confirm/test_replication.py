@@ -200,7 +200,7 @@ def test_the_same_samples_are_refused_even_without_the_scan_s_files(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("threshold", "expected", "n_rows"), [(15, "1 of 1 tested models replicate", 1), (1e6, "Add top=N", 0)]
+    ("threshold", "expected", "n_rows"), [(15, "1 of 1 tested models replicate", 1), (1e6, "Add --top N", 0)]
 )
 def test_the_command(tmp_path, threshold, expected, n_rows):
     files.save(discover(threshold=threshold), tmp_path / "first")

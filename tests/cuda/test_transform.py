@@ -117,7 +117,7 @@ def test_scans_equal_brute_force(gpu, monkeypatch, scenario, method, stored):
     chosen = []
 
     def always(screen, _, missing, __):
-        chosen.append(TransformVariant(*screen, missing, stored))
+        chosen.append(TransformVariant(screen.bound, screen.main_effect, missing, stored))
         return chosen[-1]
 
     monkeypatch.setattr(backend, "choose_transform", always)

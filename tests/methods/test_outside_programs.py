@@ -34,6 +34,7 @@ def test_boost_matches_plink_on_the_mice(public_data):
         pheno_name="black",
         extract=folder / "pruned_snps.txt",
         method="boost",
+        null_model="glm",
         permutations=0,
     )
     models, plink = by_pair(result.models, "snp1", "snp2"), plink_boost(folder / "black_boost_top500.txt")
