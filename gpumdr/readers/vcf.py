@@ -116,9 +116,10 @@ def _open(path: Path) -> Any:
 
 def _declaring_contigs(reader: Any, path: Path) -> Iterator[Any]:
     """cyvcf2 crashes on a malformed record of an undeclared chromosome, so each is declared just ahead of it."""
-    declared = set()
+    declared = {name.encode() for name in reader.seqnames} if "##contig" in reader.raw_header else set()
     with _unzipped(path) as file:
-        for line in file:
+        # A BCF always declares them. A text header may declare only some.
+        for line in () if file.read(3) == b"BCF" else islice(file, 1, None):
             if not line.startswith(b"#") and not line.isspace():
                 if (name := line[: line.find(b"\t")]) not in declared:
                     declared.add(name)
@@ -130,7 +131,7 @@ def _declaring_contigs(reader: Any, path: Path) -> Iterator[Any]:
 def _records(reader: Any, path: Path) -> Iterator[Any]:
     place = "its first record"
     try:
-        for record in reader if "##contig" in reader.raw_header else _declaring_contigs(reader, path):
+        for record in _declaring_contigs(reader, path):
             # htslib takes a blank line, or one cut before REF, for a record, whose other fields crash cyvcf2.
             if not record.CHROM.strip():
                 continue
