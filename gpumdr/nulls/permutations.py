@@ -31,7 +31,7 @@ class Permutations:
     group_ends: NDArray[np.int64]
     given: NDArray[np.integer] | None = None
     blocks: NDArray[np.int64] | None = None
-    """[sample], numbered from 0, where every group is a pair. A block's pairs all swap, or none does."""
+    """[sample], numbered from 0. A block is some pairs, which all swap or none does, or one sample of a later group."""
     orbits: Orbits | None = None
     """Under `--shuffle group`."""
 
@@ -98,7 +98,8 @@ class Permutations:
         if self.blocks is None:
             return slice(None)
         blocks = self.blocks[self.members]
-        return np.unique(blocks, return_index=True)[1][blocks] + np.arange(len(blocks)) % 2
+        firsts = np.unique(blocks, return_index=True)[1][blocks]
+        return firsts + (np.arange(len(blocks)) - firsts) % 2
 
 
 @compiled
