@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -50,7 +54,92 @@ class Tile(NamedTuple):
 
     @property
     def n_entries(self) -> int:
-        return int(self.partners_per_anchor.sum()) * len(self.resamples)
+        useful = self.useful_anchors
+        n_before = len(range(useful.start, min(useful.stop, self.partners.start), useful.step))
+        among = useful[n_before:]
+        n_pairs = len(among) * (self.partners.stop - 1 - among.start) - among.step * math.comb(len(among), 2)
+        return (n_before * len(self.partners) + n_pairs) * len(self.resamples)
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Tiles that differ only in their prefixes and anchors, which a backend screens in one call.
+
+    Above order 3 a prefix has so few entries that a call for each would cost more than counting them.
+    """
+
+    prefixes: NDArray[np.int32]
+    """[tile, place]"""
+    anchors: NDArray[np.int32]
+    """[start or stop, tile]. Each tile has an anchor, and each anchor a partner."""
+    step: int
+    """Of the anchors. The starts differ by multiples of it."""
+    partners: range
+    resamples: range
+    every_partner: bool = False
+    """Whether an anchor also meets the partners before it. The prefix may then lie anywhere."""
+
+    @classmethod
+    def group(cls, tiles: Sequence[Tile]) -> list[Stack]:
+        """As few stacks as hold the entries of some tiles of one order."""
+        alike: dict[tuple[int, int, range, range], list[tuple[int, ...]]] = {}
+        for prefix, anchors, partners, resamples in tiles:
+            if anchors.start < (stop := min(anchors.stop, partners.stop - 1)) and partners and resamples:
+                # Where the anchors alone limit the partners, tiles need not agree on a first one.
+                shared = range(partners.stop) if prefix and partners.start <= anchors.start + 1 else partners
+                key = anchors.step, anchors.start % anchors.step, shared, resamples
+                alike.setdefault(key, []).append((anchors.start, stop, *prefix))
+        arrays = {key: np.array(rows, np.int32) for key, rows in alike.items()}
+        return [cls(rows[:, 2:], rows[:, :2].T, key[0], key[2], key[3]) for key, rows in arrays.items()]
+
+    def __len__(self) -> int:
+        return len(self.prefixes)
+
+    def __getitem__(self, tiles: slice) -> Stack:
+        return replace(self, prefixes=self.prefixes[tiles], anchors=self.anchors[:, tiles])
+
+    @property
+    def order(self) -> int:
+        return 1 if self.anchors[0, 0] == NO_SNP else self.prefixes.shape[1] + 2
+
+    @property
+    def all_anchors(self) -> range:
+        """From the first of any tile to the last."""
+        return range(int(self.anchors[0].min()), int(self.anchors[1].max()), self.step)
+
+    @property
+    def n_anchors(self) -> NDArray[np.int32]:
+        """[tile]"""
+        return -((self.anchors[0] - self.anchors[1]) // self.step)
+
+    @cached_property
+    def rows(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """A *row* is one anchor of one tile. Gives each row's tile and anchor."""
+        tile = np.arange(len(self), dtype=np.int32).repeat(counts := self.n_anchors)
+        within = np.arange(len(tile)) - (counts.cumsum() - counts)[tile]
+        return tile, (self.anchors[0, tile] + self.step * within).astype(np.int32)
+
+    def first_partners(self, anchors: NDArray[np.int32]) -> NDArray[np.int32]:
+        return np.maximum(self.partners.start, (anchors + 1) * (not self.every_partner))
+
+    @cached_property
+    def n_entries(self) -> int:
+        return int((self.partners.stop - self.first_partners(self.rows[1])).sum()) * len(self.resamples)
+
+    def tiles(self) -> list[Tile]:
+        assert not self.every_partner
+        return [
+            Tile(tuple(prefix), range(start, stop, self.step), self.partners, self.resamples)
+            for prefix, start, stop in zip(self.prefixes.tolist(), *self.anchors.tolist(), strict=True)
+        ]
+
+    def every_entry(self) -> StackSurvivors:
+        tile, anchor = self.rows
+        row, partner = np.nonzero(self.first_partners(anchor)[:, None] <= np.array(self.partners))
+        resample = np.tile(np.array(self.resamples, np.int32), len(row))
+        row, partner = row.repeat(len(self.resamples)), partner.repeat(len(self.resamples)) + self.partners.start
+        bound = np.full(len(row), np.inf, np.float32)
+        return StackSurvivors(tile[row], Survivors(anchor[row], partner.astype(np.int32), resample, bound))
 
 
 def even_slices(whole: range, longest: int) -> list[range]:
@@ -74,6 +163,12 @@ class Survivors(NamedTuple):
 
     def take(self, chosen: slice | NDArray) -> Survivors:
         return Survivors(self.anchor[chosen], self.partner[chosen], self.resample[chosen], self.bound[chosen])
+
+
+class StackSurvivors(NamedTuple):
+    tile: NDArray[np.int32]
+    """[entry]: counted within the stack."""
+    entries: Survivors
 
 
 class Backend(ABC, Generic[Traits]):
@@ -114,6 +209,21 @@ class Backend(ABC, Generic[Traits]):
         `thresholds` is [resample of the batch, 1 + coding.n_held_out]: for the mean bound, then for each
         training set's. They may be infinite. Rounding may keep extra entries, but never drops one.
         """
+
+    def screen_stack(
+        self, screen: Screen, traits: Traits, stack: Stack, thresholds: NDArray[np.float32], capacity: int
+    ) -> StackSurvivors | None:
+        """The same for all the tiles of a stack, here one by one."""
+        if stack.every_partner:
+            return stack.every_entry() if stack.n_entries <= capacity else None
+        parts = []
+        for tile in stack.tiles():
+            if (part := self.screen(screen, traits, tile, thresholds, capacity)) is None:
+                return None
+            parts.append(part)
+            capacity -= len(part.bound)
+        tile_of = np.arange(len(parts), dtype=np.int32).repeat([len(part.bound) for part in parts])
+        return StackSurvivors(tile_of, Survivors(*map(np.concatenate, zip(*parts, strict=True))))
 
     @abstractmethod
     def tabulate(self, traits: Traits, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:

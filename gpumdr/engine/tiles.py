@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
-from gpumdr.backends.protocol import NO_SNP, Tile
+from gpumdr.backends.protocol import NO_SNP, Stack, Tile, even_slices
 from gpumdr.engine.job import Job
 
 _ALIGNMENT = 512
@@ -100,6 +101,15 @@ def _rows(job: Job, order: int) -> Iterator[tuple[tuple[int, ...], range, range]
                 prefix = (first, *rest)
                 offset = (shard + sum(prefix)) % n_shards
                 yield prefix, range(prefix[-1] + 1 + offset, n_snps - 1, n_shards), range(n_snps)
+
+
+def split(stack: Stack) -> list[Stack]:
+    """In two, for a stack of several entries. With every partner, a tile has one anchor and one resample."""
+    if len(stack) > 1:
+        return [stack[: len(stack) // 2], stack[len(stack) // 2 :]]
+    if stack.every_partner:
+        return [replace(stack, partners=half) for half in even_slices(stack.partners, -(-len(stack.partners) // 2))]
+    return [part for half in halves(*stack.tiles()) for part in Stack.group([half])]
 
 
 def halves(tile: Tile) -> list[Tile]:
