@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -242,5 +243,7 @@ def describe(trait: Trait, column: Column) -> str:
     else:
         sizes = f"{n:,} samples"
     if trait.kind in ("continuous", "survival"):
-        sizes += f", from {trait.outcome.min():.6g} to {trait.outcome.max():.6g}"
+        sizes += f", with a mean of {trait.outcome.mean():.4g}"
+        # The note goes into the result, and the extremes are the values of the two samples easiest to recognise.
+        logging.getLogger("gpumdr").info("The trait runs from %g to %g.", trait.outcome.min(), trait.outcome.max())
     return f"Trait: {column}, read as {trait.kind} ({trait.coding}); {sizes}."
