@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from gpumdr.study.genotypes import MISSING, Genotypes
 Chunks = Iterator[tuple[pd.DataFrame, Genotypes]]
 Background = Callable[[str], Chunks]
 """Yields all of a chromosome's SNPs in the input, scanned or not, in chunks over the analysed samples."""
+LEVELS_OF = "levels of "
+"""With a factor's name, a column of `Study.samples`. There it follows its samples through any selection."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +88,7 @@ class Study:
     commas, or None.
     """
     samples: pd.DataFrame
-    """fid, iid, father, mother and sex, in file order."""
+    """fid, iid, father, mother and sex, in file order. Then the columns that `wide_factors` reads."""
     trait: Trait
     covariates: pd.DataFrame
     """Numeric and of full rank beside an intercept, which is left out. It may have no columns."""
@@ -111,6 +114,13 @@ class Study:
     """Over the same samples, until `--combine` joins them with `trait`."""
     against: NDArray[np.bool_] | None = None
     """[SNP]: a pair has one of these and another that is `required`. Every SNP is then at least one of the two."""
+
+    @cached_property
+    def wide_factors(self) -> dict[int, pd.Categorical]:
+        """By row, the factors of more than three levels. `genotypes` holds their third and later levels as one."""
+        names = self.snps["id"].to_numpy(object)
+        columns = {int(row): LEVELS_OF + names[row] for row in np.flatnonzero(self.snps["labels"].notna())}
+        return {row: pd.Categorical(self.samples[name]) for row, name in columns.items() if name in self.samples}
 
     def dosages(self, rows: ArrayLike) -> NDArray[np.float64]:
         """[..., sample]: copies of allele 1 as imputed or called, an exposure as measured, and NaN if missing.
