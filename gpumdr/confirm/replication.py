@@ -49,6 +49,7 @@ NOTABLE_RESIDUAL = 1.0
 """BOOST has no labels for its interaction, so cells this far from their main effects stand in for them."""
 MOST_SHARED = 0.95
 """Beyond this share, the rest are more likely copies that were missed than new samples."""
+_THREE_LEVELS = "A replication takes up to three, so group them alike in both studies."
 _NO_OVERLAP = "A replication needs other samples. For a new trial of the same lines, add --allow-overlap."
 
 
@@ -87,6 +88,8 @@ def replicate(result: ResultTables | str | Path, source: Any, options: Replicate
     needed = dict.fromkeys(snp for model in frozen for snp in model.snps)
     study = _load(source, options.only(StudyOptions), discovery, needed)
     _check_trait(discovery, study)
+    if study.wide_factors:
+        raise InputError(f"A factor of --env-name has more than three levels in the second study. {_THREE_LEVELS}")
     if frozen and not options.allow_overlap:
         study = _without_overlap(discovery, prefix, study, needed)
     # The scale is part of what the scan claimed.
@@ -132,6 +135,8 @@ def _freeze(discovery: ResultTables, order: int, top: int | None) -> list[_Froze
             "The scan had no permutations, so it does not say which models passed. Add --top N to test its best N."
         )
     chosen = models.head(top) if top else models[models["verdict"].isin(["significant", "linked"])]
+    for rank in chosen["rank"][chosen["model"].map(len) > 3**order].head(1):
+        raise InputError(f"The model of rank {rank} has a factor of more than three levels. {_THREE_LEVELS}")
     cells = discovery.cells[discovery.cells["order"] == order] if "order" in models else discovery.cells
     cells = cells[cells["rank"].isin(chosen["rank"])]
     by_model = {name: cells[name].to_numpy().reshape(len(chosen), 3**order) for name in cells}

@@ -88,6 +88,7 @@ def _sets(study: Study, first: Rows, second: Rows) -> Rows:
     n = study.genotypes.n_samples
     keys = [connected_components(coo_array((np.ones(len(first)), (first, second)), (n, n)), directed=False)[1]]
     keys += list(study.genotypes.levels(np.flatnonzero(study.snps["labels"].notna())))
+    keys += [factor.codes for factor in study.wide_factors.values()]
     keys += [study.strata.codes] if study.strata else []
     return pd.factorize(np.unique(keys, axis=1, return_inverse=True)[1].ravel())[0]
 
