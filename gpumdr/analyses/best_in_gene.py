@@ -53,7 +53,7 @@ class BestInGene:
             testing = rounded(described.columns[self.statistic.testing_column])
             for gene, first, value, labels in zip(genes, firsts, testing, described.labels, strict=True):
                 if value > best[gene]:
-                    cell = cells_of(self.genotypes, first[None], 3, permuted)[0]
+                    cell = cells_of(self.genotypes, first[None], permuted=permuted)[0]
                     best[gene], chosen.snps[gene], chosen.doses[gene] = value, first, np.append(labels == "H", 0)[cell]
         return chosen
 

@@ -72,7 +72,7 @@ def load(prefix: str | Path) -> ResultTables:
     summary = _read_summary(summary_file)
     models, cells = (_read_table(file, summary) for file in tables)
     expected = {int(order): facts["models"] for order, facts in summary["orders"].items()}
-    sizes = sum(expected.values()), sum(n * 3**order for order, n in expected.items())
+    sizes = sum(expected.values()), int(models["model"].map(len).sum())
     for file, table, size in zip(tables, (models, cells), sizes, strict=True):
         if len(table) != size:
             raise InputError(

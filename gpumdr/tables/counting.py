@@ -202,3 +202,17 @@ def _assign_cells(planes: NDArray[np.uint8], combination: NDArray[np.int32], n_c
             cells = 3 * cells + _SPREAD[low & ~high] + 2 * _SPREAD[high & ~low]
             missing |= low & high
         eights[index] = cells & ~(255 * _SPREAD[missing]) | n_cells * _SPREAD[missing]
+
+
+@compiled
+def _number_cells(planes: NDArray[np.uint8], combinations: NDArray[np.int32], eights: NDArray[np.int64]) -> None:
+    for entry in range(len(combinations)):
+        _assign_cells(planes, combinations[entry], 3 ** combinations.shape[1], eights[entry])
+
+
+def numbered_cells(genotypes: Genotypes, combinations: NDArray[np.int32]) -> NDArray[np.uint8]:
+    """[combination, sample], padded to whole words. A missing call puts its sample past the last cell."""
+    planes = genotypes.planes.view(np.uint8)
+    eights = np.empty((len(combinations), planes.shape[2]), np.int64)
+    _number_cells(planes, np.ascontiguousarray(combinations, np.int32), eights)
+    return eights.view(np.uint8)
