@@ -19,7 +19,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
 BYTES = 64
-REGISTER_LANES = 16 if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features()) else 8  # type: ignore[attr-defined]
+FEATURES = config.CPU_FEATURES or codegen.get_host_cpu_features()  # type: ignore[attr-defined]
+REGISTER_LANES = 16 if "+avx512bw" in FEATURES else 8
 """Of 32 bits. Loops that keep many values live use vectors of this width, so that none spills."""
 
 intrinsic: Any = extending.intrinsic
@@ -98,12 +99,12 @@ def _borrow(context: Any, builder: Any, kind: VectorsType, data: Any, shape: lis
     return result._getvalue()
 
 
-def _view(lanes: int | None) -> Any:
+def _view(n_bytes: int) -> Any:
     @intrinsic
     def view(typing: Any, array: Any) -> Any:
         if array.layout != "C":
             return None
-        kind = VectorsType(VectorType(array.dtype, lanes), array.ndim - 1)
+        kind = VectorsType(VectorType(array.dtype, 8 * n_bytes // array.dtype.bitwidth), array.ndim - 1)
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             source = context.make_array(array)(context, builder, arguments[0])
@@ -114,10 +115,12 @@ def _view(lanes: int | None) -> Any:
     return view
 
 
-vectors = _view(None)
+vectors = _view(BYTES)
 """View a C-ordered array whose last axis is one vector. It must be an argument, so that it outlives the view."""
-registers = _view(REGISTER_LANES)
-"""The same for a last axis of `REGISTER_LANES`."""
+registers = _view(4 * REGISTER_LANES)
+"""The same for a last axis that fills one register."""
+quads = _view(32)
+"""The same for a last axis of four 64-bit numbers."""
 
 
 @intrinsic(prefer_literal=True)
@@ -308,15 +311,26 @@ bit_count = _llvm_function("ctpop")
 sum_of_lanes = _llvm_function("vector.reduce.add", reduces=True)
 
 
-@intrinsic
-def to_float32(typing: Any, integers: Any) -> Any:
-    kind = VectorType(types.float32, integers.lanes)
-    return kind(integers), lambda context, builder, _, args: builder.sitofp(args[0], context.get_value_type(kind))
+def _conversion(dtype: Any, instruction: str) -> Any:
+    @intrinsic
+    def convert(typing: Any, vector: Any) -> Any:
+        kind = VectorType(dtype, vector.lanes)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(arguments[0], context.get_value_type(kind))
+
+        return kind(vector), generate
+
+    return convert
+
+
+to_float32 = _conversion(types.float32, "sitofp")
+to_int32 = _conversion(types.int32, "fptosi")
 
 
 @intrinsic
 def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
-    kind = VectorType(dtype.instance_type, vector.lanes)
+    kind = VectorType(dtype.instance_type, vector.lanes * vector.dtype.bitwidth // dtype.instance_type.bitwidth)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(kind))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,44 +22,11 @@ Built = TypeVar("Built")
 _STORED_BYTES = 2**17
 """Of one permutation. Larger ones are worked out again for each table, which takes as long as counting it."""
 _PLACES_AT_ONCE = 2**18
-_FINEST_STEP = 0.03
-"""In standard errors of the mean. Rounding then moves a bound by 0.02 standard deviations."""
-LARGEST_MEAN = 2**18
-"""Of an orbit, in steps."""
 
 
 def stored_bytes(coding: Coding) -> int:
     """What `Spectra.tabulate` keeps of each permutation."""
     return n_bytes if (n_bytes := bytes_per_resample(coding)) <= _STORED_BYTES else 0
-
-
-class Grid(NamedTuple):
-    """The trait in whole steps, such that every term is whole too and any sum of samples fits in an int32."""
-
-    values: Floats
-    """[sample]: about their mean."""
-    centre: float
-    """What was taken off, in steps."""
-    step: float
-    """A binary trait loses nothing: it is exactly (values + centre) * step."""
-    error_norm: float
-    """The Euclidean norm of the rounding errors, in steps."""
-
-    @classmethod
-    def of(cls, tallied: Floats, orbits: Orbits) -> Grid:
-        centred, sizes = tallied - tallied.mean(), orbits.sizes
-        step = max(
-            _FINEST_STEP * centred.std() / np.sqrt(len(centred)),
-            np.abs(centred).sum() / 2 / (2**31 - 32 * len(centred)),
-            np.abs(orbits.means(centred)).max() / (LARGEST_MEAN - 32),
-        )
-        if np.isin(tallied, (0, 1)).all():
-            step = 2.0 ** min(-4, np.ceil(np.log2(step or 1.0)))
-            centre = 16 * np.rint(tallied.mean() / step / 16)
-            return cls(tallied / step - centre, centre, step, 0.0)
-        exact = centred / (step or 1.0)
-        values = sizes * np.rint(exact / sizes)
-        return cls(values, tallied.mean() / (step or 1.0), step or 1.0, float(np.sqrt(np.sum((values - exact) ** 2))))
 
 
 class Spectra:
@@ -85,10 +52,6 @@ class Spectra:
     def permutations(self) -> Iterator[NDArray[np.int32]]:
         return map(self.orbits.sources, self.elements)
 
-    @cached_property
-    def grid(self) -> Grid:
-        return Grid.of(self.tallied, self.orbits)
-
     def terms(self, values: Floats) -> Terms:
         """With buckets for words. The bits that the batch's elements share have gone into the signs."""
         terms, shared = self.orbits.terms(values), self.elements[0] - self.outputs[0]
@@ -97,9 +60,9 @@ class Spectra:
 
     @cached_property
     def weights(self) -> Floats:
-        """[sample]: what a missing call takes from the variance. Its square in steps, or 1 in the rarer category."""
+        """[sample]: what a missing call takes from the variance. Its square about the mean, or 1 if rare."""
         if self.coding.values is not None:
-            return self.grid.values**2
+            return (self.tallied - self.tallied.mean()) ** 2
         return self.tallied if self.tallied.mean() <= 0.5 else 1 - self.tallied
 
     def most_lost(self, genotypes: Genotypes, snps: NDArray[np.int32]) -> NDArray[np.float32]:

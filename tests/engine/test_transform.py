@@ -8,7 +8,7 @@ import pytest
 
 import gpumdr
 from gpumdr.backends import spectra
-from gpumdr.backends.cpu import CpuBackend, terms, transform
+from gpumdr.backends.cpu import CpuBackend, transform
 from gpumdr.backends.plain import NumpyBackend
 from gpumdr.backends.protocol import Tile
 from gpumdr.engine.tiles import Shape
@@ -53,8 +53,7 @@ def test_other_orders_methods_and_numbers_of_permutations(scenario, options):
 def test_a_large_study_is_counted_in_bundles_and_pieces_without_a_table_of_permutations(monkeypatch):
     monkeypatch.setattr(spectra, "_STORED_BYTES", 0)
     monkeypatch.setattr(spectra, "_PLACES_AT_ONCE", 2000)
-    monkeypatch.setattr(terms, "_LEAST_FOR_RUNS", 0)
-    monkeypatch.setattr(transform, "_BUCKET_BYTES", 2**20)
+    monkeypatch.setattr(transform, "_LEAST_FOR_BUNDLES", 0)
     monkeypatch.setattr(transform, "_MARGIN_BYTES", 0)
     monkeypatch.setattr(transform, "_LEAST_FOR_LABELS", 0)
     for scenario in ("few-cases", "normal", "strong-effects"):

@@ -71,8 +71,8 @@ class CpuBackend(DigitPlaneBackend):
         self, screen: Screen, traits: DigitPlanes, tile: Tile, thresholds: NDArray[np.float32], capacity: int
     ) -> Survivors | None:
         if traits.spectra and transform.suits(screen, traits.coding):
-            pieces = transform.TileTransform(self.genotypes, self.scan_order, traits.spectra, tile)
-            return pieces.screen(screen, thresholds, capacity)
+            pieces = transform.TileTransform(self.genotypes, self.scan_order, traits.spectra, tile, screen, thresholds)
+            return pieces.survivors(capacity)
         survivors, n_found = Survivors.empty(capacity), 0
         prefix_cells, coding = self._prefix_cells(tile.prefix), traits.coding
         split, n_tables = (

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.jit import compiled, inlined, lowest_bit, popcount, subroutine
-from gpumdr.simd import Vector, Vectors, aligned_zeros, full, scratch, vectors
+from gpumdr.simd import REGISTER_LANES, Vector, Vectors, aligned_zeros, full, scratch, vectors
 from gpumdr.study.genotypes import MISSING, Genotypes
 
 LANES = 16
@@ -21,8 +21,11 @@ GROUPS = 32
 BLOCK = LANES * GROUPS
 CHUNK = 16
 """Rows added in one step. Lists are padded to whole chunks with the matrix's last row, which is zero."""
-_MOST_SPAN_WORDS = 80
-"""Samples are taken in spans, so that the rows in use stay in the second-level cache however large the study."""
+_MOST_SPAN_WORDS = 5 * REGISTER_LANES
+"""Samples are taken in spans, so that the rows in use stay in the second-level cache however large the study.
+
+Processors with wider registers have a larger cache.
+"""
 
 Words = NDArray[np.uint64]
 

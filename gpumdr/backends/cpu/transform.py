@@ -8,9 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from gpumdr.backends.cpu import sieve
 from gpumdr.backends.cpu.buckets import MOST_CHUNKS, SLOTS, Buckets, margins_of
 from gpumdr.backends.cpu.counting import LANES
-from gpumdr.backends.cpu.terms import CHUNK, ROW_SNPS, Int32s, list_terms, padded_length, rows_of, term_table
+from gpumdr.backends.cpu.grid import Grid
+from gpumdr.backends.cpu.shorts import SHORT_LANES
+from gpumdr.backends.cpu.terms import CHUNK, Int32s, TermTable, list_terms, rows_of, rows_of_everyone, term_table
 from gpumdr.backends.cpu.transform_kernel import Anchors, Limits, Partners, Queue, Room, screen_partners, second_stage
 from gpumdr.backends.protocol import NO_SNP, Survivors, Tile, even_slices
 from gpumdr.backends.spectra import Spectra
@@ -19,13 +22,16 @@ from gpumdr.simd import REGISTER_LANES
 from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits
 from gpumdr.tables.coding import Coding
 from gpumdr.tables.label_bound import pooled_t
-from gpumdr.tables.screens import Bound, Screen
+from gpumdr.tables.screens import Bound, MainEffect, Screen
 
 _LIST_BYTES = 2**26
-_MARGIN_BYTES = 2**22
+_MARGIN_BYTES = 2**23
 """Of a piece's anchors, and again of its partners."""
-_BUCKET_BYTES = 5 * 2**20
-_LEAST_BUNDLE = 4
+_BUNDLE = 4
+_LEAST_FOR_BUNDLES = 50_000
+"""Terms, which then no longer stay in cache."""
+_SIEVE_GAIN = 500
+"""What the sieve saves on a pair, as samples that could be counted again in that time."""
 _LEAST_FOR_LABELS = 15_000
 """Samples, from which the bound on the cells' labels saves more than it costs."""
 _LEAST_K2_SHARE = 0.25
@@ -39,7 +45,7 @@ def suits(screen: Screen, coding: Coding) -> bool:
 
 def pairs_per_second(n_samples: int, n_buckets: int, order: int) -> float:
     """Roughly."""
-    return 1e9 / (0.07 * n_samples + n_buckets * 3 ** max(0, order - 2))
+    return 1e9 / (0.025 * n_samples + 0.5 * n_buckets * 3 ** max(0, order - 2))
 
 
 def memory_needed(n_samples: int) -> tuple[int, int]:
@@ -47,10 +53,47 @@ def memory_needed(n_samples: int) -> tuple[int, int]:
     return 400 * n_samples, min(_LIST_BYTES, 400 * n_samples) + 100 * n_samples + 4 * _MARGIN_BYTES
 
 
+def _with_terms(spectra: Spectra, grid: Grid) -> tuple[Grid, TermTable]:
+    return grid, term_table(spectra, grid.values)
+
+
+def _fine(spectra: Spectra) -> tuple[Grid, TermTable]:
+    return _with_terms(spectra, Grid.of(spectra))
+
+
+def _coarse(spectra: Spectra) -> tuple[Grid, TermTable]:
+    return _with_terms(spectra, spectra.once(sieve.coarse_grid))  # type: ignore[arg-type]
+
+
+def _sieve_pays(screen: Screen, spectra: Spectra, thresholds: NDArray[np.float32]) -> bool:
+    """Its coarser grid lets more tables of a continuous trait survive, which matters until the floors have risen."""
+    if (grid := spectra.once(sieve.coarse_grid)) is None:
+        return False
+    if not grid.error_norm:
+        return True
+    from scipy.special import chdtrc
+
+    freedom = {MainEffect.LEVELS: 4, MainEffect.DOSE: 6, MainEffect.NONE: 8}[screen.main_effect]
+    chances = chdtrc(freedom, np.clip(thresholds - grid.error_norm / grid.values.std(), 0, 100) ** 2)
+    return bool(chances.sum() * len(grid.values) < _SIEVE_GAIN)
+
+
 class TileTransform:
-    def __init__(self, genotypes: Genotypes, scan_order: Int32s, spectra: Spectra, tile: Tile) -> None:
+    def __init__(
+        self,
+        genotypes: Genotypes,
+        scan_order: Int32s,
+        spectra: Spectra,
+        tile: Tile,
+        screen: Screen,
+        thresholds: NDArray[np.float32],
+    ) -> None:
         self._genotypes, self._scan_order, self._spectra, self._tile = genotypes, scan_order, spectra, tile
-        self._terms = terms = spectra.once(term_table)
+        self._screen, self._thresholds = screen, thresholds[:, 0]
+        needed = thresholds[tile.resamples.start : tile.resamples.stop, 0]
+        self._sieves = not tile.prefix and _sieve_pays(screen, spectra, needed)
+        self._grid, self._terms = grid, terms = spectra.once(_coarse if self._sieves else _fine)
+        self._limits = _limits(screen, spectra, grid, tile.resamples, needed, self._sieves)
         self._n_cells = 3 ** len(tile.prefix)
         self._prefix = scan_order[list(tile.prefix)]
         cells = np.ones((1, len(terms.samples)), bool)
@@ -59,108 +102,158 @@ class TileTransform:
         self._cells = pack_bits(cells)
         positions = np.r_[tile.anchors.start : tile.anchors.stop, tile.partners.start : tile.partners.stop]
         self._n_planes = 2 + bool(genotypes.level_counts[scan_order[positions[positions != NO_SNP]], MISSING].any())
-        # A SNP with every sample at level 1 gives the prefix cells' own lists and sums.
-        ones = np.ones((1, padded_length(terms)), np.int32)
+        ones = rows_of_everyone(terms)
         self._everyone = list_terms(terms, ones, 1, 1, 1, self._cells)
         self._totals = _by_snp(margins_of(terms, ones, self._everyone, self._n_planes), 1)[0]
 
-    def screen(self, screen: Screen, thresholds: NDArray[np.float32], capacity: int) -> Survivors | None:
-        limits, queue = _limits(screen, self._spectra, self._tile.resamples, thresholds), Queue.empty(9 * self._n_cells)
-        found, n_found = [Survivors.empty()], 0
-        for n_queued in self._fill(queue, limits):
+    def survivors(self, capacity: int) -> Survivors | None:
+        screen, thresholds, queue = self._screen, self._thresholds, Queue.empty(9 * self._n_cells)
+        found, n_found, error = [Survivors.empty()], 0, _error(screen, self._grid)
+        for n_queued in self._fill(queue):
             bounds = np.empty((-(-n_queued // LANES), LANES), np.float32)
-            second_stage(Constant(screen.bound), int(screen.main_effect), queue, limits.error, bounds)
-            anchor, partner, resample = queue.entries[:, :n_queued]
+            second_stage(Constant(screen.bound), int(screen.main_effect), queue, error, bounds)
+            anchor, partner, resample, wrapped = queue.entries[:, :n_queued]
             queued = Survivors(anchor, partner, resample, bounds.ravel()[:n_queued])
             if screen.pooling and self._genotypes.n_samples >= _LEAST_FOR_LABELS:
-                hopeful = np.flatnonzero(queued.bound >= thresholds[queued.resample, 0])
-                queued.bound[hopeful] = np.minimum(queued.bound[hopeful], _label_bounds(screen, queue, limits, hopeful))
-            found.append(queued.take(queued.bound >= thresholds[queued.resample, 0]))
+                hopeful = np.flatnonzero(queued.bound >= thresholds[resample])
+                labelled = _label_bounds(screen, queue, self._limits.weight, error, hopeful)
+                queued.bound[hopeful] = np.minimum(queued.bound[hopeful], labelled)
+            queued.bound[wrapped > 0] = np.inf
+            found.append(queued.take(queued.bound >= thresholds[resample]))
             n_found += len(found[-1].bound)
             if n_found > capacity:
                 return None
         return Survivors(*map(np.concatenate, zip(*found, strict=True)))
 
-    def _fill(self, queue: Queue, limits: Limits) -> Iterator[int]:
+    def _fill(self, queue: Queue) -> Iterator[int]:
         """Fill the queue again and again, and yield its length."""
         tile, n_planes, n_terms = self._tile, self._n_planes, len(self._terms.samples)
         margin_bytes = 4 * CHUNK * SLOTS * n_planes * self._n_cells
-        bundle = (
-            1
-            if self._terms.run == 1
-            else max(_LEAST_BUNDLE, _BUCKET_BYTES // (margin_bytes * n_planes * REGISTER_LANES))
-        )
+        bundle = _BUNDLE if n_terms >= _LEAST_FOR_BUNDLES else 1
         room = Buckets.empty(bundle, self._n_cells * n_planes, n_planes), Room.empty(self._n_cells, n_planes)
-        n_anchors = max(ROW_SNPS, min(_LIST_BYTES // n_terms, _MARGIN_BYTES // margin_bytes))
-        n_partners = ROW_SNPS * max(1, _MARGIN_BYTES // (ROW_SNPS * margin_bytes + 4 * n_terms))
+        n_anchors = max(SHORT_LANES, min(_LIST_BYTES // n_terms, _MARGIN_BYTES // margin_bytes))
+        n_partners = SHORT_LANES * max(1, _MARGIN_BYTES // 4 // (SHORT_LANES * (margin_bytes + n_terms // 4)))
         for some in even_slices(tile.useful_anchors, n_anchors):
-            anchors = self._anchors(np.array(some, np.int32), bundle)
+            anchors, extent = self._anchors(np.array(some, np.int32), bundle)
             for first in range(max(tile.partners.start, some.start + 1), tile.partners.stop, n_partners):
-                partners, start = self._partners(np.arange(first, min(first + n_partners, tile.partners.stop))), 0
+                pair = anchors, self._partners(np.arange(first, min(first + n_partners, tile.partners.stop)), extent)
+                start = 0
                 while True:
-                    pair = anchors, partners
                     n_queued, start = screen_partners(
-                        Constant(n_planes), self._terms, *pair, limits, *room, queue, start
+                        Constant(n_planes), self._terms, *pair, self._limits, *room, queue, start
                     )
                     if n_queued:
                         yield n_queued
                     if not start:
                         break
 
-    def _anchors(self, positions: Int32s, bundle: int) -> Anchors:
+    def _anchors(self, positions: Int32s, bundle: int) -> tuple[Anchors, tuple[float, float]]:
+        """And the largest of their margins, and of their sums over any missing calls."""
         snps, real = self._scan_order[positions], positions[0] != NO_SNP
         rows = rows_of(self._genotypes.planes, snps, self._terms)
         if not real:
             rows[:] = 0
         lists = list_terms(self._terms, rows, len(snps), bundle, self._n_planes, self._cells)
         own = _by_snp(margins_of(self._terms, rows, self._everyone, self._n_planes), len(snps))
-        missing = own[2] if self._n_planes == 3 else np.int32(0)
-        totals = np.concatenate([self._totals - own[0] - own[1] + missing, own[0] - missing, own[1] - missing], axis=-1)
+        totals = np.concatenate([self._totals - own.sum(axis=0, dtype=np.int32), own[0], own[1]], axis=-1)
+        totals = np.ascontiguousarray(totals)
         lost = self._lost(snps) * real + self._lost(self._prefix).sum()
-        return Anchors(positions, lists, np.ascontiguousarray(totals), lost)
+        anchors = Anchors(positions, lists, totals, totals[: None if self._sieves else 0, :, 0].astype(np.int16), lost)
+        if not self._sieves:
+            return anchors, (np.inf, np.inf)
+        sizes = np.abs(totals).max(axis=0).reshape(CHUNK, 3, SLOTS)[..., :MOST_CHUNKS].max(axis=1)
+        return anchors, (sizes[self._limits.needed < np.inf].max(initial=0), self._most_missing(snps))
 
-    def _partners(self, positions: NDArray[np.int64]) -> Partners:
-        snps, padding = self._scan_order[positions], (0, -len(positions) % REGISTER_LANES)
+    def _partners(self, positions: NDArray[np.int64], of_anchors: tuple[float, float]) -> Partners:
+        snps = self._scan_order[positions]
         rows = rows_of(self._genotypes.planes, snps, self._terms)
+        margins = margins_of(self._terms, rows, self._everyone, self._n_planes)
+        shorts, largest = sieve.shorten(margins[: None if self._sieves else 0], self._limits.needed)
+        if (
+            not self._sieves
+            or max(largest + of_anchors[1], of_anchors[0] + self._most_missing(snps)) > sieve.MOST_MARGIN
+        ):
+            shorts = shorts[:0]
         return Partners(
-            np.append(positions, [NO_SNP] * padding[1]).astype(np.int32).reshape(-1, REGISTER_LANES),
-            rows,
-            margins_of(self._terms, rows, self._everyone, self._n_planes),
-            np.append(self._lost(snps), np.zeros(padding[1], np.float32)).reshape(-1, REGISTER_LANES),
+            _in_halves(positions.astype(np.int32), NO_SNP), rows, margins, shorts, _in_halves(self._lost(snps), 0)
         )
 
     def _lost(self, snps: Int32s) -> NDArray[np.float32]:
-        return self._spectra.most_lost(self._genotypes, snps)
+        lost = self._spectra.most_lost(self._genotypes, snps)
+        if self._spectra.coding.values is None:
+            return lost
+        return np.where(lost > 0, (np.sqrt(lost) / self._grid.step + self._grid.distance) ** 2, 0).astype(
+            np.float32
+        ) * np.float32(1 + 1e-6)
+
+    def _most_missing(self, snps: Int32s) -> float:
+        """At least the size of any sum over some of one SNP's missing calls."""
+        n_missing, lost = self._genotypes.level_counts[snps, MISSING], self._lost(snps)
+        if self._spectra.coding.values is None:
+            smaller, larger = sorted(abs(end) for end in (self._grid.values.min(), self._grid.values.max()))
+            return max(lost.max() * larger, n_missing.max() * smaller)
+        return np.sqrt(n_missing * lost).max()
 
 
-def _label_bounds(screen: Screen, queue: Queue, limits: Limits, chosen: NDArray[np.int64]) -> NDArray[np.float64]:
+def _in_halves(values: NDArray, filler: int) -> NDArray:
+    """[vector, half, lane]"""
+    filled = np.pad(values, (0, -len(values) % SHORT_LANES), constant_values=filler)
+    return np.ascontiguousarray(filled.reshape(-1, REGISTER_LANES, 2).transpose(0, 2, 1))
+
+
+def _label_bounds(
+    screen: Screen, queue: Queue, weight: float, error: float, chosen: NDArray[np.int64]
+) -> NDArray[np.float64]:
     groups, lanes = np.divmod(chosen, LANES)
     sizes, tallies = (each[groups, :, lanes].astype(np.float64) for each in (queue.sizes, queue.tallies))
-    squares = queue.squares[groups, lanes].astype(np.float64), limits.weight * (1 + 2e-4)
-    return pooled_t(screen, sizes, tallies, squares, limits.error)
+    squares = queue.squares[groups, lanes].astype(np.float64), weight * (1 + 2e-4)
+    return pooled_t(screen, sizes, tallies, squares, error)
 
 
 def _by_snp(margins: Int32s, n_snps: int) -> Int32s:
     """[plane, SNP, bucket of a chunk, prefix cell, slot]"""
-    sums = margins.reshape(*margins.shape[:3], -1, SLOTS, REGISTER_LANES).transpose(3, 0, 5, 1, 2, 4)
-    return sums.reshape(len(sums), -1, *sums.shape[3:])[:, :n_snps]
+    sums = margins.reshape(*margins.shape[:4], -1, SLOTS, REGISTER_LANES).transpose(4, 0, 6, 1, 2, 3, 5)
+    return sums.reshape(len(sums), -1, *sums.shape[4:])[:, :n_snps]
 
 
-def _limits(screen: Screen, spectra: Spectra, resamples: range, thresholds: NDArray[np.float32]) -> Limits:
-    grid, weight, n_samples = spectra.grid, float(spectra.weights.sum()), len(spectra.weights)
-    needed = thresholds[resamples.start : resamples.stop, 0].astype(np.float64)
+def _error(screen: Screen, grid: Grid) -> float:
+    """float32 adds errors in proportion to the whole trait's norm."""
+    return grid.error_norm + 1e-6 * math.sqrt(np.square(grid.values).sum()) if screen.bound == Bound.T_RATIO else 0.0
+
+
+def _limits(
+    screen: Screen, spectra: Spectra, grid: Grid, resamples: range, thresholds: NDArray[np.float32], sieves: bool
+) -> Limits:
+    weight, n_samples, needed = float(spectra.weights.sum()), len(grid.values), thresholds.astype(np.float64)
     # Bounds on counts need the counts themselves. The t ratio takes the trait in any unit.
     error, balance, centre, step = 0.0, 1.0, grid.centre, grid.step
     if screen.bound == Bound.T_RATIO:
-        # float32 adds errors in proportion to the whole trait's norm, and to its sum of squares.
-        error, centre, step, weight = grid.error_norm + 1e-6 * math.sqrt(weight), 0.0, 1.0, weight * (1 - 1e-4)
-        balance = 1e-3 + error / (3 * math.sqrt(weight / n_samples) or 1.0)
         # The share of the sum of squares that the cells must explain.
         squares = np.square(np.clip(needed, 0, 1e30))
         needed = squares / (squares + max(1, n_samples - 2))
+        # float32 adds errors in proportion to the sum of squares too.
+        centre, step, weight = 0.0, 1.0, float(np.square(grid.values).sum()) * (1 - 1e-4)
+        error = _error(screen, grid) * (1 + math.sqrt(needed.max()))
+        balance = 1e-3 + error / (6 * math.sqrt(weight / n_samples) or 1.0)
     elif screen.bound == Bound.ACCURACY:
         needed = np.square(4 * np.maximum(needed - 0.5, 0))
+    needed = np.clip(needed, -1e20, 1e20)
+    if sieves:
+        # The highest sets how large a table can be and not pass, so a few must not set it for all.
+        needed = np.minimum(needed, np.sort(needed)[len(needed) * 9 // 10])
     chunks, buckets = np.divmod(spectra.outputs[resamples.start : resamples.stop], CHUNK)
     by_output, numbers = np.full((CHUNK, MOST_CHUNKS), np.inf, np.float32), np.zeros((CHUNK, MOST_CHUNKS), np.int32)
-    by_output[buckets, chunks], numbers[buckets, chunks] = np.maximum(needed, -1e20), resamples
-    return Limits(int(screen.bound), weight, error, balance, float(centre), float(step), by_output, numbers)
+    by_output[buckets, chunks], numbers[buckets, chunks] = needed, resamples
+    highest = float(by_output[buckets, chunks].max())
+    return Limits(
+        int(screen.bound),
+        weight,
+        error,
+        balance,
+        float(centre),
+        float(step),
+        by_output,
+        numbers,
+        by_output.min(axis=1),
+        highest,
+    )

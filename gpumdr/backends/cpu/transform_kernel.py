@@ -12,10 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cpu.buckets import SIZE, SLOTS, Buckets, across_chunks, fill_buckets
+from gpumdr.backends.cpu import sieve
+from gpumdr.backends.cpu.buckets import SIZE, SLOTS, Buckets, across_chunks, copy_sizes, fill_buckets
+from gpumdr.backends.cpu.cells import row, table
 from gpumdr.backends.cpu.counting import LANES
 from gpumdr.backends.cpu.screens import log, screen_bound
-from gpumdr.backends.cpu.terms import CHUNK, Int32s, TermLists, TermTable
+from gpumdr.backends.cpu.shorts import SHORT_LANES, widened
+from gpumdr.backends.cpu.terms import CHUNK, Int32s, Shorts, TermLists, TermTable
 from gpumdr.jit import compiled, inlined, keep_loops, lowest_bit, subroutine
 from gpumdr.simd import (
     REGISTER_LANES,
@@ -39,7 +42,7 @@ Float32s = NDArray[np.float32]
 
 _CERTAIN = 1e30
 """The first stage's bound where it has none."""
-_PAIRS_ENTRIES = CHUNK * SIZE * REGISTER_LANES
+_PAIRS_ENTRIES = CHUNK * SIZE * SHORT_LANES
 """Of one anchor with one vector of partners."""
 
 
@@ -48,15 +51,18 @@ class Anchors(NamedTuple):
     lists: TermLists
     totals: Int32s
     """[anchor, bucket of a chunk, prefix cell, level and slot]"""
+    short_totals: Shorts
     lost: Float32s
     """[anchor]: the most weight that it and the prefix lose to missing calls."""
 
 
 class Partners(NamedTuple):
     positions: Int32s
-    """[vector, lane]: ascending, and then `NO_SNP`."""
+    """[vector, half, lane], filled up with `NO_SNP`."""
     rows: Int32s
     margins: Int32s
+    short_margins: Shorts
+    """Empty if the sieve is not to be used."""
     lost: Float32s
 
 
@@ -65,6 +71,7 @@ class Limits(NamedTuple):
     weight: float
     """All the samples'. See `Spectra.weights`."""
     error: float
+    """The most by which rounding lowers the root of Σ sum² / size that is needed."""
     balance: float
     """Any positive b will do, since (x + error)² <= (1 + b) x² + (1 + 1 / b) error²."""
     centre: float
@@ -73,6 +80,10 @@ class Limits(NamedTuple):
     needed: Float32s
     """[bucket of a chunk, chunk]: of the first stage. Infinite where the tile has no such resample."""
     resamples: Int32s
+    lowest: Float32s
+    """[bucket of a chunk]: of `needed`."""
+    highest: float
+    """Of those that are finite."""
 
 
 class Room(NamedTuple):
@@ -80,19 +91,28 @@ class Room(NamedTuple):
 
     sums: Int32s
     """[class, plane and slot]"""
+    short_sums: Shorts
     cells: Int32s
     sizes: Int32s
+    """[half, cell]"""
     weights: Float32s
-    """[cell]"""
+    """[half; cell, and then the line's offset and slope]"""
+    short_weights: Shorts
     bounds: Float32s
     """[chunk], less what is needed."""
 
     @classmethod
     def empty(cls, n_prefix_cells: int, n_planes: int) -> Room:
-        cells, sizes = aligned_zeros((2, 9 * n_prefix_cells, REGISTER_LANES), np.int32)
-        sums = aligned_zeros((n_prefix_cells * n_planes, n_planes * SLOTS, REGISTER_LANES), np.int32)
-        weights, bounds = (aligned_zeros((size, REGISTER_LANES), np.float32) for size in (len(cells), SIZE))
-        return cls(sums, cells, sizes, weights, bounds)
+        n_cells, planes = 9 * n_prefix_cells, (n_prefix_cells * n_planes, n_planes * SLOTS)
+        return cls(
+            aligned_zeros((*planes, REGISTER_LANES), np.int32),
+            aligned_zeros((*planes, SHORT_LANES), np.int16),
+            aligned_zeros((n_cells, REGISTER_LANES), np.int32),
+            aligned_zeros((2, n_cells, REGISTER_LANES), np.int32),
+            aligned_zeros((2, n_cells + 2, REGISTER_LANES), np.float32),
+            aligned_zeros((n_cells, SHORT_LANES), np.int16),
+            aligned_zeros((SIZE, REGISTER_LANES), np.float32),
+        )
 
 
 class Queue(NamedTuple):
@@ -104,39 +124,13 @@ class Queue(NamedTuple):
     squares: Float32s
     """[group, lane]"""
     entries: Int32s
-    """[anchor, partner or resample; table]"""
+    """[anchor, partner, resample, or 1 if its sums may have wrapped; table]"""
 
     @classmethod
     def empty(cls, n_cells: int) -> Queue:
         n_groups = 2 * _PAIRS_ENTRIES // LANES
         sizes, tallies = aligned_empty((2, n_groups, n_cells, LANES), np.float32)
-        return cls(sizes, tallies, np.empty((n_groups, LANES), np.float32), np.empty((3, n_groups * LANES), np.int32))
-
-
-@inlined
-def _row(
-    sums: Vectors, margins: Vectors, totals: Int32s, cell: int, level: int, slot: int, n_planes: int
-) -> tuple[Vector, Vector, Vector]:
-    """The three cells at one level of the anchor, in one cell of the prefix. Each SNP's level 0 is what is left."""
-    own = sums[n_planes * cell + level - 1] if level else margins
-    low, high = own[slot], own[SLOTS + slot]
-    missing = own[2 * SLOTS + slot] if n_planes == 3 else low & 0
-    if level == 0:
-        a, b = sums[n_planes * cell], sums[n_planes * cell + 1]
-        low, high = low - a[slot] - b[slot], high - a[SLOTS + slot] - b[SLOTS + slot]
-        if n_planes == 3:
-            c = sums[n_planes * cell + 2]
-            low, high = low - c[slot], high - c[SLOTS + slot]
-            missing = missing - a[2 * SLOTS + slot] - b[2 * SLOTS + slot] - c[2 * SLOTS + slot]
-    return totals[np.uint64(SLOTS * level + slot)] - low - (high - missing), low - missing, high - missing
-
-
-@subroutine
-def _table(sums: Vectors, margins: Vectors, totals: Int32s, slot: int, n_planes: int, cells: Vectors) -> None:
-    keep_loops()
-    for row in range(3 * len(totals)):
-        cell, at = row // 3, 3 * row
-        cells[at], cells[at + 1], cells[at + 2] = _row(sums, margins[cell], totals[cell], cell, row % 3, slot, n_planes)
+        return cls(sizes, tallies, np.empty((n_groups, LANES), np.float32), np.empty((4, n_groups * LANES), np.int32))
 
 
 @subroutine
@@ -145,7 +139,7 @@ def _line(limits: Limits, sizes: Vectors, n_cells: int, lost: Vector) -> tuple[V
     keep_loops()
     kind, left = limits.kind, limits.weight - lost
     if kind == Bound.T_RATIO.value:
-        offset = (1 + 1 / limits.balance) * 4 * limits.error**2 / left
+        offset = (1 + 1 / limits.balance) * limits.error**2 / left
         return where(left > 0.0, offset, _CERTAIN), where(left > 0.0, (1 + limits.balance) / left, 0.0)
     size = to_float32(sizes[0])
     for cell in range(1, n_cells):
@@ -169,33 +163,74 @@ def _line(limits: Limits, sizes: Vectors, n_cells: int, lost: Vector) -> tuple[V
 
 
 @inlined
-def _add_squares(row: tuple[Vector, Vector, Vector], weights: tuple[Vector, Vector, Vector], total: Vector) -> Vector:
-    zero, one, two = to_float32(row[0]), to_float32(row[1]), to_float32(row[2])
+def _weigh(limits: Limits, room: Room, half: int, later: Vector, lost: Vector, short: bool) -> None:
+    sizes, weights, n_cells = registers(room.sizes)[half], registers(room.weights)[half], len(room.cells)
+    offset, slope = _line(limits, sizes, n_cells, lost)
+    if short:
+        # By Cauchy and Schwarz, every table that seems too large then passes.
+        size = to_float32(sizes[0]) + n_cells
+        for cell in range(1, n_cells):
+            size += to_float32(sizes[cell])
+        slope = maximum(slope, (limits.highest - offset) * size * sieve.MOST_SEEN**-2.0)
+    weights[n_cells], weights[n_cells + 1] = where(later, offset, -np.inf), slope * 1.0002
+    for cell in range(n_cells):
+        weights[cell] = weights[n_cells + 1] / maximum(to_float32(sizes[cell]), 1.0)
+
+
+@inlined
+def _add_squares(cells: tuple[Vector, Vector, Vector], weights: tuple[Vector, Vector, Vector], total: Vector) -> Vector:
+    zero, one, two = to_float32(cells[0]), to_float32(cells[1]), to_float32(cells[2])
     return zero * weights[0] * zero + (two * weights[2] * two + (one * weights[1] * one + total))
 
 
 @inlined
 def _first_stage(
-    room: Room, margins: Vectors, totals: Int32s, needed: Float32s, offset: Vector, n_planes: int, n_chunks: int
+    room: Room, half: int, margins: Vectors, totals: Int32s, needed: Float32s, n_planes: int, n_chunks: int
 ) -> int:
     """Fill `room.bounds`, and return the lanes in which any is reached. Short loops overlap better than one long."""
-    sums, weights, bounds = registers(room.sums), registers(room.weights), registers(room.bounds)
+    sums, weights, bounds = registers(room.sums), registers(room.weights)[half], registers(room.bounds)
+    offset = weights[len(room.cells)]
     highest = minimum(offset, -1.0)
     for cell in range(len(totals)):
         own_margins, own_totals, at = margins[cell], totals[cell], 9 * cell
         three = weights[at + 3], weights[at + 4], weights[at + 5]
         for chunk in range(n_chunks):
             so_far = bounds[chunk] if cell else offset - needed[np.uint64(chunk)]
-            bounds[chunk] = _add_squares(_row(sums, own_margins, own_totals, cell, 1, chunk, n_planes), three, so_far)
+            bounds[chunk] = _add_squares(row(sums, own_margins, own_totals, cell, 1, chunk, n_planes), three, so_far)
         three = weights[at + 6], weights[at + 7], weights[at + 8]
         for chunk in range(n_chunks):
-            row = _row(sums, own_margins, own_totals, cell, 2, chunk, n_planes)
-            bounds[chunk] = _add_squares(row, three, bounds[chunk])
+            cells = row(sums, own_margins, own_totals, cell, 2, chunk, n_planes)
+            bounds[chunk] = _add_squares(cells, three, bounds[chunk])
         three = weights[at], weights[at + 1], weights[at + 2]
         for chunk in range(n_chunks):
-            bound = _add_squares(_row(sums, own_margins, own_totals, cell, 0, chunk, n_planes), three, bounds[chunk])
+            bound = _add_squares(row(sums, own_margins, own_totals, cell, 0, chunk, n_planes), three, bounds[chunk])
             bounds[chunk], highest = bound, maximum(bound, highest)
     return mask_bits(highest >= 0.0)
+
+
+@inlined
+def _sift(
+    anchors: Anchors,
+    partners: Partners,
+    limits: Limits,
+    chunks: Vectors,
+    room: Room,
+    vector: int,
+    anchor: int,
+    bucket: int,
+    n_planes: int,
+    n_chunks: int,
+) -> int:
+    """A bit for each half that the sieve cannot rule out."""
+    sums, lines, totals = registers(room.short_sums), registers(room.weights), anchors.short_totals[anchor, bucket]
+    margins, weights = registers(partners.short_margins)[vector, bucket], registers(room.short_weights)
+    for index in range(totals.size, 2 * totals.size, 32):
+        prefetch(totals, index)
+    across_chunks(chunks, n_planes + 0, bucket, n_planes, n_chunks, sums)
+    even, odd = sieve.highest_squares(sums, margins, totals, weights, n_planes, n_chunks, registers(room.cells)[0] & 0)
+    lowest = limits.lowest[np.uint64(bucket)]
+    evens, odds = even * lines[0, 10] + lines[0, 9] >= lowest, odd * lines[1, 10] + lines[1, 9] >= lowest
+    return (mask_bits(evens) != 0) + 2 * (mask_bits(odds) != 0)
 
 
 @compiled
@@ -215,48 +250,68 @@ def screen_partners(
     An anchor has `n_planes` classes in each cell of the prefix.
     """
     keep_loops()
-    n_chunks, bundle, n_cells = len(terms.chunk_starts) - 1, len(buckets.sums), len(room.cells)
-    sums, sizes, n_anchors, n_queued = registers(room.sums), registers(room.sizes), len(anchors.positions), 0
+    n_chunks, bundle, n_cells, n_classes = (
+        len(terms.chunk_starts) - 1,
+        len(buckets.sums),
+        len(room.cells),
+        len(room.sums),
+    )
+    sums, n_anchors, n_queued, short = registers(room.sums), len(anchors.positions), 0, len(partners.short_margins) > 0
     for pair in range(start, len(partners.positions) * n_anchors):
         vector, anchor = pair // n_anchors, pair % n_anchors
-        later = registers(partners.positions)[vector] > anchors.positions[anchor]
-        if not mask_bits(later):
+        positions, position, slot = registers(partners.positions)[vector], anchors.positions[anchor], anchor % bundle
+        if not mask_bits(maximum(positions[0], positions[1]) > position):
             continue
         if n_queued + _PAIRS_ENTRIES > queue.entries.shape[1]:
             return n_queued, pair
-        slot = anchor % bundle
         if slot == 0:
-            n_together = min(bundle, n_anchors - anchor)
-            fill_buckets(terms, partners.rows, vector, n_planes, anchors.lists, anchor // bundle, n_together, buckets)
-        offset = lost = registers(partners.lost)[vector] + anchors.lost[anchor]
-        for bucket in range(CHUNK):
-            margins, totals = registers(partners.margins)[vector, bucket], anchors.totals[anchor, bucket]
-            for index in range(totals.size, 2 * totals.size, 16):
-                prefetch(totals, index)
-            across_chunks(buckets, slot, bucket, n_planes, n_chunks, sums)
-            if bucket == 0:
-                _table(sums, margins, totals, SIZE, n_planes, sizes)
-                offset, slope = _line(limits, sizes, n_cells, lost)
-                offset = where(later, offset, -np.inf)
-                for cell in range(n_cells):
-                    registers(room.weights)[cell] = slope * 1.0002 / maximum(to_float32(sizes[cell]), 1.0)
-            if not _first_stage(room, margins, totals, limits.needed[bucket], offset, n_planes, n_chunks):
-                continue
-            for chunk in range(n_chunks):
-                passed = mask_bits(registers(room.bounds)[chunk] >= 0.0)
-                if passed:
-                    _table(sums, margins, totals, chunk, n_planes, registers(room.cells))
-                while passed:
-                    own, group, place = lowest_bit(passed), n_queued // LANES, n_queued % LANES
-                    for cell in range(n_cells):
-                        size = room.sizes[cell, own]
-                        queue.sizes[group, cell, place] = size
-                        queue.tallies[group, cell, place] = (room.cells[cell, own] + size * limits.centre) * limits.step
-                    queue.squares[group, place] = limits.weight - partners.lost[vector, own] - anchors.lost[anchor]
-                    queue.entries[0, n_queued] = anchors.positions[anchor]
-                    queue.entries[1, n_queued] = partners.positions[vector, own]
-                    queue.entries[2, n_queued] = limits.resamples[bucket, chunk]
-                    passed, n_queued = passed & passed - np.uint64(1), n_queued + 1
+            together = min(bundle, n_anchors - anchor)
+            fill_buckets(
+                terms, partners.rows, vector, n_planes, anchors.lists, anchor // bundle, together, short, buckets
+            )
+        for half in range(2):
+            copy_sizes(registers(buckets.sizes)[slot, half], n_classes, n_planes, sums)
+            margins = registers(partners.margins)[vector, half, 0]
+            table(sums, margins, anchors.totals[anchor, 0], SIZE, n_planes, registers(room.sizes)[half])
+            lost = registers(partners.lost)[vector, half] + anchors.lost[anchor]
+            _weigh(limits, room, half, positions[half] > position, lost, short)
+        if short:
+            sieve.weigh(registers(room.sizes), registers(room.short_weights))
+        for turn in range(CHUNK if short else 2 * CHUNK):
+            bucket, halves = turn % CHUNK, 1 + turn // CHUNK
+            if short:
+                chunks = registers(buckets.short_sums)[slot]
+                halves = _sift(anchors, partners, limits, chunks, room, vector, anchor, bucket, n_planes, n_chunks)
+            while halves:
+                half, halves = 1 - (halves & 1), halves & halves - 1
+                margins, totals = registers(partners.margins)[vector, half, bucket], anchors.totals[anchor, bucket]
+                if short:
+                    for index in range(n_planes * n_planes * SLOTS):
+                        sums[0, index] = widened(registers(room.short_sums)[0, index], half)
+                else:
+                    for index in range(totals.size, 2 * totals.size, 16):
+                        prefetch(totals, index)
+                    across_chunks(registers(buckets.sums)[slot, half], n_classes, bucket, n_planes, n_chunks, sums)
+                if not _first_stage(room, half, margins, totals, limits.needed[bucket], n_planes, n_chunks):
+                    continue
+                for chunk in range(n_chunks):
+                    passed = mask_bits(registers(room.bounds)[chunk] >= 0.0)
+                    if passed:
+                        table(sums, margins, totals, chunk, n_planes, registers(room.cells))
+                    while passed:
+                        own, group, place, seen = lowest_bit(passed), n_queued // LANES, n_queued % LANES, 0
+                        for cell in range(n_cells):
+                            size, total = room.sizes[half, cell, own], room.cells[cell, own]
+                            queue.sizes[group, cell, place], seen = size, seen + abs(total)
+                            queue.tallies[group, cell, place] = (total + size * limits.centre) * limits.step
+                        queue.squares[group, place] = (
+                            limits.weight - partners.lost[vector, half, own] - anchors.lost[anchor]
+                        )
+                        queue.entries[0, n_queued] = position
+                        queue.entries[1, n_queued] = partners.positions[vector, half, own]
+                        queue.entries[2, n_queued] = limits.resamples[bucket, chunk]
+                        queue.entries[3, n_queued] = short and seen > sieve.MOST_SEEN
+                        passed, n_queued = passed & passed - np.uint64(1), n_queued + 1
     return n_queued, 0
 
 

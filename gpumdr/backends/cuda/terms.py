@@ -94,9 +94,9 @@ def whole_terms(spectra: Spectra) -> WholeTerms:
 
 def most_lost(spectra: Spectra, genotypes: Genotypes, snps: NDArray[np.int32]) -> NDArray[np.float32]:
     """[SNP]: at least the squares that its missing calls take from the whole terms' values, under any element."""
-    terms, grid = spectra.once(whole_terms), spectra.grid
-    # Each rounding changes the length of any part of the trait by at most the norm of its errors.
-    lengths = (np.sqrt(spectra.most_lost(genotypes, snps), dtype=float) + grid.error_norm) * grid.step / terms.step
+    terms = spectra.once(whole_terms)
+    # Rounding changes the length of any part of the trait by at most the norm of its errors.
+    lengths = np.sqrt(spectra.most_lost(genotypes, snps), dtype=float) / terms.step
     return ((lengths + terms.error_norm) ** 2 * (1 + 1e-6)).astype(np.float32)
 
 
