@@ -21,7 +21,7 @@ GROUPS = 32
 BLOCK = LANES * GROUPS
 CHUNK = 16
 """Rows added in one step. Lists are padded to whole chunks with the matrix's last row, which is zero."""
-_MOST_SPAN_WORDS = 5 * REGISTER_LANES
+_MOST_SPAN_WORDS = 80 if REGISTER_LANES == 16 else 32
 """Samples are taken in spans, so that the rows in use stay in the second-level cache however large the study.
 
 Processors with wider registers have a larger cache.
