@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Combinations
-from gpumdr.backends.protocol import NO_SNP, Survivors, Tile
+from gpumdr.backends.protocol import Stack, StackSurvivors
 
 FIRST_ROUND = 2048
 
@@ -21,17 +21,15 @@ class Candidates(NamedTuple):
     bound: NDArray[np.float32]
 
     @classmethod
-    def of(cls, screened: list[tuple[Tile, Survivors]]) -> Candidates:
-        tiles, parts = zip(*screened, strict=True)
-        anchor, partner, resample, bound = map(np.concatenate, zip(*parts, strict=True))
-        prefixes = np.array([tile.prefix for tile in tiles], np.int32).T.repeat(
-            [len(part.bound) for part in parts], axis=1
-        )
-        return cls(
-            partner[None] if tiles[0].anchors.start == NO_SNP else np.vstack([prefixes, anchor, partner]),
-            resample,
-            bound,
-        )
+    def of(cls, stack: Stack, found: StackSurvivors) -> Candidates:
+        """A copy, so that the backend's whole buffer is not kept."""
+        anchor, partner, resample, bound = found.entries
+        positions = np.vstack([stack.prefixes[found.tile].T, anchor, partner])
+        return cls(positions[-stack.order :], resample.copy(), bound.copy())
+
+    @classmethod
+    def join(cls, parts: list[Candidates]) -> Candidates:
+        return cls(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
     def take(self, chosen: NDArray) -> Candidates:
         return Candidates(self.positions[:, chosen], self.resample[chosen], self.bound[chosen])
@@ -67,9 +65,3 @@ class Candidates(NamedTuple):
             yield left.take(first)
             left, size = left.take(~first), size * 8
         yield left
-
-
-def every_entry(tile: Tile) -> Survivors:
-    sides = (np.arange(side.start, side.stop, side.step, dtype=np.int32) for side in tile[1:])
-    anchor, partner, resample = (axis.ravel() for axis in np.meshgrid(*sides, indexing="ij"))
-    return Survivors(anchor, partner, resample, np.full(len(anchor), np.inf, np.float32)).take(anchor < partner)

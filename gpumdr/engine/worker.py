@@ -13,20 +13,20 @@ from numpy.typing import NDArray
 
 from gpumdr import streams
 from gpumdr.arrays import Combinations, Floats
-from gpumdr.backends.protocol import NO_SNP, Backend, Survivors, Tile
+from gpumdr.backends.protocol import NO_SNP, Backend, Stack, StackSurvivors, Tile
 from gpumdr.engine import candidates
 from gpumdr.engine.candidates import Candidates
 from gpumdr.engine.capacity import Capacity
 from gpumdr.engine.collectors import Collector, Entries
 from gpumdr.engine.job import Job
 from gpumdr.engine.listed import ListedTile
-from gpumdr.engine.tiles import TileRun, halves
+from gpumdr.engine.tiles import TileRun, split
 from gpumdr.engine.trial import Trial
 from gpumdr.tables.by_sample import BySample
 from gpumdr.tables.samples import holders_of
 
 MOST_SURVIVORS = 2**18
-"""Survivors of one call to a backend. A tile with more is split."""
+"""Survivors of one call to a backend. A stack with more is split."""
 _MOST_WITHOUT_FLOORS = 2**16
 _VALUES_AT_ONCE = 2**17
 """Of the tables that are scored together, so that they stay in cache."""
@@ -95,17 +95,21 @@ class Worker:
             )
         return rounded(scores)
 
-    def sweep(self, unit: Tile | TileRun, collector: Collector) -> Entries:
+    def sweep(self, unit: Tile | TileRun | Stack, collector: Collector) -> Entries:
         """The entries that could change the collector."""
-        traits, pending = self.traits(collector.batch), list(unit.tiles[::-1]) if isinstance(unit, TileRun) else [unit]
-        order = 1 if pending[0].anchors.start == NO_SNP else len(pending[0].prefix) + 2
+        if isinstance(unit, Stack):
+            pending, order = [unit], unit.order
+        else:
+            tiles = unit.tiles if isinstance(unit, TileRun) else (unit,)
+            pending, order = Stack.group(tiles), 1 if tiles[0].anchors.start == NO_SNP else len(tiles[0].prefix) + 2
+        traits = self.traits(collector.batch)
         found = Entries(np.empty((0, order), np.int32), np.empty(0, np.int32), np.empty((0, collector.floors.shape[1])))
         started, counting = time.perf_counter(), 0.0
         while pending:
             counting -= time.perf_counter()
             screened = self._screen_some(traits, order, pending, collector)
             counting += time.perf_counter()
-            for round_ in Candidates.of(screened).rounds() if screened else ():
+            for round_ in Candidates.join(screened).rounds() if screened else ():
                 new = self._score_candidates(traits, round_, collector)
                 if new is not None and len(new.scores):
                     collector = collector.add(new)
@@ -126,28 +130,25 @@ class Worker:
         needed = self.job.statistic.to_bound(_lowered(floors)).astype(np.float32)
         return np.where(np.isfinite(needed), np.nextafter(needed, np.float32(-np.inf)), needed)
 
-    def _screen_some(
-        self, traits: Any, order: int, pending: list[Tile], collector: Collector
-    ) -> list[tuple[Tile, Survivors]]:
-        """Take tiles from the end of `pending`, splitting those that overflow, until there is enough to score."""
+    def _screen_some(self, traits: Any, order: int, pending: list[Stack], collector: Collector) -> list[Candidates]:
+        """Take stacks from the end of `pending`, splitting those that overflow, until there is enough to score."""
         screen, thresholds = self.job.statistic.screen(order), self._bounds_needed(collector.floors)
         floorless, most = np.isneginf(collector.floors.min(axis=1)), MOST_SURVIVORS
         screened, n_found = [], 0
         while pending and n_found < candidates.FIRST_ROUND:
-            tile = pending.pop()
-            survivors: Survivors | None = None
+            stack = pending.pop()
+            survivors: StackSurvivors | None = None
             if screen is None:
-                survivors = candidates.every_entry(tile) if tile.n_entries <= most else None
-            elif not floorless[tile.resamples.start : tile.resamples.stop].any() or tile.n_entries <= min(
+                survivors = stack.every_entry() if stack.n_entries <= most else None
+            elif not floorless[stack.resamples.start : stack.resamples.stop].any() or stack.n_entries <= min(
                 most, _MOST_WITHOUT_FLOORS
             ):
-                survivors = self.backend.screen(screen, traits, tile, thresholds, most)
+                survivors = self.backend.screen_stack(screen, traits, stack, thresholds, most)
             if survivors is None:
-                pending += reversed(halves(tile))
-            elif len(survivors.bound):
-                # A copy, so that the backend's whole buffer is not kept.
-                screened.append((tile, survivors.take(np.arange(len(survivors.bound)))))
-                n_found += len(survivors.bound)
+                pending += reversed(split(stack))
+            elif len(survivors.tile):
+                screened.append(Candidates.of(stack, survivors))
+                n_found += len(survivors.tile)
         return screened
 
     def _score_candidates(self, traits: Any, survivors: Candidates, collector: Collector) -> Entries | None:

@@ -197,10 +197,10 @@ def test_every_gpu_shares_the_work(study, monkeypatch):
             super().__init__(genotypes, scan_order)
             self.index = index
 
-        def screen(self, *arguments):
+        def screen_stack(self, *arguments):
             used.add(self.index)
             time.sleep(0.002)  # as on a real GPU, the thread waits and lets others in
-            return super().screen(*arguments)
+            return super().screen_stack(*arguments)
 
     monkeypatch.setattr("gpumdr.backends.cuda.probe", lambda: [Mock(index=index) for index in range(3)])
     monkeypatch.setattr("gpumdr.backends.cuda.CudaBackend", Gpu)
