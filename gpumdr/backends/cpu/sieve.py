@@ -13,7 +13,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cpu.buckets import SLOTS
+from gpumdr.backends.cpu.buckets import SIZE, SLOTS
 from gpumdr.backends.cpu.cells import row
 from gpumdr.backends.cpu.grid import Grid
 from gpumdr.backends.cpu.shorts import LARGEST_SHORT, SHORT_LANES, high_product, in_halves, narrowed, summed_squares
@@ -83,18 +83,25 @@ def _roots(cells: tuple[Vector, Vector, Vector], weights: Vectors, at: int) -> t
 
 
 @inlined
-def highest_squares(
-    sums: Vectors, margins: Vectors, totals: Shorts, weights: Vectors, n_planes: int, n_chunks: int, zero: Vector
-) -> tuple[Vector, Vector]:
-    """For each half: at least Σ sum² / size, in whichever chunk that is highest."""
-    first = second = zero
+def sum_squares(
+    sums: Vectors, margins: Vectors, totals: Shorts, weights: Vectors, n_planes: int, n_chunks: int, squares: Vectors
+) -> None:
+    """`squares` gets two registers for each chunk, and in slot `SIZE` the highest of them."""
+    highest = other = squares[0] & 0
     for chunk in range(n_chunks):
         a, b, c = _roots(row(sums, margins, totals, 0, 1, chunk, n_planes), weights, 3)
         d, e, f = _roots(row(sums, margins, totals, 0, 2, chunk, n_planes), weights, 6)
         g, h, i = _roots(row(sums, margins, totals, 0, 0, chunk, n_planes), weights, 0)
         bc, ef, ad, hi = summed_squares(b, c), summed_squares(e, f), summed_squares(a, d), summed_squares(h, i)
         last = summed_squares(g, g & 0)
-        first = maximum(bc[0] + ef[0] + ad[0] + hi[0] + last[0], first)
-        second = maximum(bc[1] + ef[1] + ad[1] + hi[1] + last[1], second)
-    even, odd = in_halves(first, second)
-    return to_float32(even) * _SLOPE + _OFFSET, to_float32(odd) * _SLOPE + _OFFSET
+        squares[2 * chunk] = first = bc[0] + ef[0] + ad[0] + hi[0] + last[0]
+        squares[2 * chunk + 1] = second = bc[1] + ef[1] + ad[1] + hi[1] + last[1]
+        highest, other = maximum(first, highest), maximum(second, other)
+    squares[2 * SIZE], squares[2 * SIZE + 1] = highest, other
+
+
+@inlined
+def between(squares: Vectors, chunk: int, half: int) -> Vector:
+    """At least Σ sum² / size."""
+    even, odd = in_halves(squares[2 * chunk], squares[2 * chunk + 1])
+    return to_float32(odd if half else even) * _SLOPE + _OFFSET

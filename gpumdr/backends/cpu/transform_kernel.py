@@ -86,6 +86,14 @@ class Limits(NamedTuple):
     """Of those that are finite."""
 
 
+class Place(NamedTuple):
+    vector: int
+    half: int
+    anchor: int
+    bucket: int
+    n_chunks: int
+
+
 class Room(NamedTuple):
     """One pair's numbers, for one bucket of every chunk. The last axis of each is the lane."""
 
@@ -98,6 +106,8 @@ class Room(NamedTuple):
     weights: Float32s
     """[half; cell, and then the line's offset and slope]"""
     short_weights: Shorts
+    squares: Int32s
+    """The sieve's."""
     bounds: Float32s
     """[chunk], less what is needed."""
 
@@ -111,6 +121,7 @@ class Room(NamedTuple):
             aligned_zeros((2, n_cells, REGISTER_LANES), np.int32),
             aligned_zeros((2, n_cells + 2, REGISTER_LANES), np.float32),
             aligned_zeros((n_cells, SHORT_LANES), np.int16),
+            aligned_zeros((2 * SLOTS, REGISTER_LANES), np.int32),
             aligned_zeros((SIZE, REGISTER_LANES), np.float32),
         )
 
@@ -209,28 +220,63 @@ def _first_stage(
 
 
 @inlined
-def _sift(
+def _sieve_bound(room: Room, half: int, chunk: int) -> Vector:
+    line = registers(room.weights)[half]
+    return sieve.between(registers(room.squares), chunk, half) * line[10] + line[9]
+
+
+@inlined
+def _sieve_stage(room: Room, half: int, needed: Float32s, n_chunks: int) -> int:
+    """As `_first_stage`, from what the sieve has summed."""
+    highest = minimum(registers(room.bounds)[0], -1.0)
+    for chunk in range(n_chunks):
+        registers(room.bounds)[chunk] = bound = _sieve_bound(room, half, chunk) - needed[np.uint64(chunk)]
+        highest = maximum(bound, highest)
+    return mask_bits(highest >= 0.0)
+
+
+@inlined
+def _prefetch_next(totals: NDArray) -> None:
+    for index in range(totals.size, 2 * totals.size, 64 // totals.itemsize):
+        prefetch(totals, index)
+
+
+@inlined
+def _enqueue(
     anchors: Anchors,
     partners: Partners,
     limits: Limits,
-    chunks: Vectors,
     room: Room,
-    vector: int,
-    anchor: int,
-    bucket: int,
+    queue: Queue,
+    at: Place,
     n_planes: int,
-    n_chunks: int,
+    n_queued: int,
 ) -> int:
-    """A bit for each half that the sieve cannot rule out."""
-    sums, lines, totals = registers(room.short_sums), registers(room.weights), anchors.short_totals[anchor, bucket]
-    margins, weights = registers(partners.short_margins)[vector, bucket], registers(room.short_weights)
-    for index in range(totals.size, 2 * totals.size, 32):
-        prefetch(totals, index)
-    across_chunks(chunks, n_planes + 0, bucket, n_planes, n_chunks, sums)
-    even, odd = sieve.highest_squares(sums, margins, totals, weights, n_planes, n_chunks, registers(room.cells)[0] & 0)
-    lowest = limits.lowest[np.uint64(bucket)]
-    evens, odds = even * lines[0, 10] + lines[0, 9] >= lowest, odd * lines[1, 10] + lines[1, 9] >= lowest
-    return (mask_bits(evens) != 0) + 2 * (mask_bits(odds) != 0)
+    """The tables of one bucket that `room.bounds` lets pass."""
+    sums, short = registers(room.sums), len(partners.short_margins) > 0
+    margins, totals = registers(partners.margins)[at.vector, at.half, at.bucket], anchors.totals[at.anchor, at.bucket]
+    for chunk in range(at.n_chunks):
+        passed = mask_bits(registers(room.bounds)[chunk] >= 0.0)
+        if not passed:
+            continue
+        for cell in range(n_planes * n_planes if short else 0):
+            sums[0, SLOTS * cell + chunk] = widened(registers(room.short_sums)[0, SLOTS * cell + chunk], at.half)
+        table(sums, margins, totals, chunk, n_planes, registers(room.cells))
+        while passed:
+            own, group, place, seen = lowest_bit(passed), n_queued // LANES, n_queued % LANES, 0
+            for cell in range(len(room.cells)):
+                size, total = room.sizes[at.half, cell, own], room.cells[cell, own]
+                queue.sizes[group, cell, place], seen = size, seen + abs(total)
+                queue.tallies[group, cell, place] = (total + size * limits.centre) * limits.step
+            queue.squares[group, place] = (
+                limits.weight - partners.lost[at.vector, at.half, own] - anchors.lost[at.anchor]
+            )
+            queue.entries[0, n_queued] = anchors.positions[at.anchor]
+            queue.entries[1, n_queued] = partners.positions[at.vector, at.half, own]
+            queue.entries[2, n_queued] = limits.resamples[at.bucket, chunk]
+            queue.entries[3, n_queued] = short and seen > sieve.MOST_SEEN
+            passed, n_queued = passed & passed - np.uint64(1), n_queued + 1
+    return n_queued
 
 
 @compiled
@@ -250,12 +296,7 @@ def screen_partners(
     An anchor has `n_planes` classes in each cell of the prefix.
     """
     keep_loops()
-    n_chunks, bundle, n_cells, n_classes = (
-        len(terms.chunk_starts) - 1,
-        len(buckets.sums),
-        len(room.cells),
-        len(room.sums),
-    )
+    n_chunks, bundle, n_classes = len(terms.chunk_starts) - 1, len(buckets.sums), len(room.sums)
     sums, n_anchors, n_queued, short = registers(room.sums), len(anchors.positions), 0, len(partners.short_margins) > 0
     for pair in range(start, len(partners.positions) * n_anchors):
         vector, anchor = pair // n_anchors, pair % n_anchors
@@ -280,38 +321,32 @@ def screen_partners(
         for turn in range(CHUNK if short else 2 * CHUNK):
             bucket, halves = turn % CHUNK, 1 + turn // CHUNK
             if short:
-                chunks = registers(buckets.short_sums)[slot]
-                halves = _sift(anchors, partners, limits, chunks, room, vector, anchor, bucket, n_planes, n_chunks)
+                short_sums, short_totals = registers(room.short_sums), anchors.short_totals[anchor, bucket]
+                _prefetch_next(short_totals)
+                across_chunks(registers(buckets.short_sums)[slot], n_planes + 0, bucket, n_planes, n_chunks, short_sums)
+                short_margins, weights = (
+                    registers(partners.short_margins)[vector, bucket],
+                    registers(room.short_weights),
+                )
+                sieve.sum_squares(
+                    short_sums, short_margins, short_totals, weights, n_planes, n_chunks, registers(room.squares)
+                )
+                lowest = limits.lowest[np.uint64(bucket)]
+                halves = (mask_bits(_sieve_bound(room, 0, SIZE) >= lowest) != 0) + 2 * (
+                    mask_bits(_sieve_bound(room, 1, SIZE) >= lowest) != 0
+                )
             while halves:
                 half, halves = 1 - (halves & 1), halves & halves - 1
-                margins, totals = registers(partners.margins)[vector, half, bucket], anchors.totals[anchor, bucket]
                 if short:
-                    for index in range(n_planes * n_planes * SLOTS):
-                        sums[0, index] = widened(registers(room.short_sums)[0, index], half)
+                    reached = _sieve_stage(room, half, limits.needed[bucket], n_chunks)
                 else:
-                    for index in range(totals.size, 2 * totals.size, 16):
-                        prefetch(totals, index)
+                    margins, totals = registers(partners.margins)[vector, half, bucket], anchors.totals[anchor, bucket]
+                    _prefetch_next(totals)
                     across_chunks(registers(buckets.sums)[slot, half], n_classes, bucket, n_planes, n_chunks, sums)
-                if not _first_stage(room, half, margins, totals, limits.needed[bucket], n_planes, n_chunks):
-                    continue
-                for chunk in range(n_chunks):
-                    passed = mask_bits(registers(room.bounds)[chunk] >= 0.0)
-                    if passed:
-                        table(sums, margins, totals, chunk, n_planes, registers(room.cells))
-                    while passed:
-                        own, group, place, seen = lowest_bit(passed), n_queued // LANES, n_queued % LANES, 0
-                        for cell in range(n_cells):
-                            size, total = room.sizes[half, cell, own], room.cells[cell, own]
-                            queue.sizes[group, cell, place], seen = size, seen + abs(total)
-                            queue.tallies[group, cell, place] = (total + size * limits.centre) * limits.step
-                        queue.squares[group, place] = (
-                            limits.weight - partners.lost[vector, half, own] - anchors.lost[anchor]
-                        )
-                        queue.entries[0, n_queued] = position
-                        queue.entries[1, n_queued] = partners.positions[vector, half, own]
-                        queue.entries[2, n_queued] = limits.resamples[bucket, chunk]
-                        queue.entries[3, n_queued] = short and seen > sieve.MOST_SEEN
-                        passed, n_queued = passed & passed - np.uint64(1), n_queued + 1
+                    reached = _first_stage(room, half, margins, totals, limits.needed[bucket], n_planes, n_chunks)
+                if reached:
+                    at = Place(vector, half, anchor, bucket, n_chunks)
+                    n_queued = _enqueue(anchors, partners, limits, room, queue, at, n_planes, n_queued)
     return n_queued, 0
 
 
