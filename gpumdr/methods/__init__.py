@@ -13,6 +13,7 @@ from gpumdr.study.model import Study
 from gpumdr.tables.by_sample import BySample
 from gpumdr.tables.classifier import AnyClassifier, SampleClassifier
 from gpumdr.tables.cross_validation import CrossValidated
+from gpumdr.tables.samples import Layout
 from gpumdr.tables.statistic import Statistic
 
 AnyOptions = TypeVar("AnyOptions", bound=MethodOptions)
@@ -67,7 +68,8 @@ def choose(study: Study, null: NullModel, options: MethodOptions) -> Statistic:
     method = chosen(study, null, options)
     statistic = CrossValidated(study, null, options, method) if isinstance(method, AnyClassifier) else method
     takes_samples = isinstance(method, SampleClassifier)
+    layout = Layout.of(options.missing_level, study.wide_factors)
     # Without a screen, weighted tables are counted twice as fast from each sample's cell.
-    if takes_samples or options.missing_level or (options.balance and not statistic.screen(max(options.order))):
-        return BySample(statistic, takes_samples, options.missing_level)
+    if takes_samples or layout.n_levels > 3 or (options.balance and not statistic.screen(max(options.order))):
+        return BySample(statistic, takes_samples, layout)
     return statistic

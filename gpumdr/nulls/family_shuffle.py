@@ -16,6 +16,12 @@ from numpy.typing import NDArray
 from gpumdr.arrays import Floats
 from gpumdr.nulls.model import NullModel
 from gpumdr.nulls.permutations import Permutations
+from gpumdr.readers.samples import NOBODY, join_ids
+
+_FEWEST_COINS = 15
+"""Of equal weight. A few large sibships are a cross, in which linkage is what is looked for."""
+_LEAST_MOVED = 0.4
+"""Of the variance that the other shuffle moves. With less, as among affected siblings, a real effect would stay put."""
 
 
 def _opposites(scores: Floats, sibships: NDArray[np.int64]) -> NDArray[np.intp]:
@@ -46,3 +52,31 @@ def mirrored(permutations: Permutations, scores: Floats, families: NDArray[np.in
     blocks[pairs] = pd.factorize(families[pairs])[0]
     group_ends = np.append(np.arange(0, len(pairs), 2) + 2, own[len(pairs) :] + 1)
     return replace(permutations, members=np.append(pairs, own[own == opposites]), group_ends=group_ends, blocks=blocks)
+
+
+def _moved(scores: Floats, groups: NDArray[np.int64]) -> Floats:
+    """[sample]: its share of the sum of squares that a shuffle within the groups moves."""
+    return (scores - (np.bincount(groups, scores) / np.bincount(groups))[groups]) ** 2
+
+
+def with_sibships_mirrored(permutations: Permutations, scores: Floats, samples: pd.DataFrame) -> Permutations | None:
+    """Each sibship is turned over on its own coin, and all others are shuffled as before. None if too few could be."""
+    fid, father, mother = (samples[name].to_numpy(object) for name in ("fid", "father", "mother"))
+    if not (children := (father != NOBODY) | (mother != NOBODY)).any():
+        return None
+    sibships, own, before = pd.factorize(join_ids(fid, father, mother))[0], np.arange(len(scores)), permutations.strata
+    siblings, opposites = children & (np.bincount(sibships)[sibships] > 1), _opposites(scores, sibships)
+    paired = siblings & (opposites != own)
+    # Pairs come first, so that each starts at an even place.
+    keys = np.where(siblings, np.minimum(own, opposites) + len(own) * ~paired, 2 * len(own) + before)
+    groups = np.unique(keys, return_inverse=True)[1]
+    moved = _moved(scores, groups)
+    by_coin = np.bincount(sibships, moved * siblings)
+    # The margins keep a count of whole sibships off the limit, where the last bit of a sum would decide.
+    if by_coin.sum() ** 2 <= (_FEWEST_COINS - 1e-6) * (by_coin @ by_coin):
+        return None
+    if moved.sum() < (_LEAST_MOVED - 1e-6) * _moved(scores, before).sum():
+        return None
+    members, group_ends = np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()
+    blocks = pd.factorize(np.where(paired, sibships, -1 - own))[0]
+    return replace(permutations, members=members, group_ends=group_ends, blocks=blocks)

@@ -16,7 +16,7 @@ from gpumdr.confirm.cell_counts import Columns
 from gpumdr.confirm.dose_terms import BETA_MEASURES, dose_terms
 from gpumdr.confirm.linkage import Places, find_linkage, number_loci
 from gpumdr.confirm.recheck import Rechecker
-from gpumdr.confirm.verdict import DETAILED_HITS, Judge
+from gpumdr.confirm.verdict import ALWAYS_SIZED, DETAILED_HITS, Judge
 from gpumdr.engine.checkpoint import Checkpoint
 from gpumdr.methods.rule import rule_column
 from gpumdr.nulls.model import NullModel
@@ -24,10 +24,12 @@ from gpumdr.options.scan import ScanOptions
 from gpumdr.pipeline.family_effects import matched_effects
 from gpumdr.pipeline.plan import Plan
 from gpumdr.pipeline.summary import summarise
+from gpumdr.pipeline.wide_factors import with_all_levels
 from gpumdr.resources import available_cores
 from gpumdr.results.tables import HITS, ResultTables
 from gpumdr.study.model import Study
 from gpumdr.study.single_snps import trend_chi_squares
+from gpumdr.tables.by_sample import BySample
 from gpumdr.tables.counting import observed_tables
 from gpumdr.tables.final_model import consistency_columns
 from gpumdr.tables.statistic import Description, Statistic
@@ -171,6 +173,9 @@ def _tables(scan: _Scan, found: Findings) -> tuple[Columns, Columns]:
     if "in_rule" in cells:
         genotypes = np.column_stack([cells[f"genotype{place + 1}"] for place in range(found.order)])
         models["rule"] = rule_column(snps.ids, genotypes, cells["in_rule"])
+    if study.wide_factors:
+        sized = ranks <= np.where(found.passes(scan.options.alpha), DETAILED_HITS, ALWAYS_SIZED)
+        return with_all_levels(scan.judge.rechecker, BySample.around(scan.method), found, sized, models, cells)
     return models, cells
 
 

@@ -65,6 +65,7 @@ class Identifier:
             None if plan.null.adjusted else plan.study.covariates.to_numpy(float),
             *permutations.scheme,
             *job.listed.values(),
+            *(factor.codes for factor in plan.study.wide_factors.values()),
         )
         for row in () if permutations.given is None else permutations.given:
             digest.update(row.astype(np.int32).data)

@@ -15,6 +15,7 @@ from gpumdr.arrays import Saved
 from gpumdr.engine.job import Job
 from gpumdr.engine.shuffle import with_shuffle
 from gpumdr.errors import InputError
+from gpumdr.nulls.family_shuffle import with_sibships_mirrored
 from gpumdr.nulls.glm import Glm
 from gpumdr.nulls.groups import Groups, check_groups
 from gpumdr.nulls.model import NullModel, Use, fit_null_model
@@ -27,6 +28,7 @@ from gpumdr.pipeline.collapse import Collapsed, collapse
 from gpumdr.pipeline.limits import check_combinations
 from gpumdr.pipeline.pairs import with_pair_list
 from gpumdr.pipeline.variants import adapt
+from gpumdr.pipeline.wide_factors import check_wide_factors
 from gpumdr.resources import available_cores
 from gpumdr.study.model import Study
 from gpumdr.tables.classifier import SampleClassifier
@@ -55,11 +57,14 @@ class Plan:
     def of(cls, study: Study, options: ScanOptions, saved_null: Saved | None = None, format_1: bool = False) -> Plan:
         options, pair_list = with_pair_list(study, methods.with_defaults(options))
         _check_size(study, options)
+        check_wide_factors(study, options)
         if format_1:
             study = replace(study, families=None)
         if options.correction == "gamma" and not format_1:
             refuse_few_cases(study.trait)
-        study, null = fit_null_model(study, options, use_of(study, options), saved_null)
+        use = use_of(study, options)
+        study, null = fit_null_model(study, options, use, saved_null)
+        check_wide_factors(study, options, null)
         genotypes, exhaustive = study.genotypes, options.search == "exhaustive"
         groups = Groups() if options.permutation_file and not study.matched else null.groups(study, options.strata)
         notes = [*study.notes, *pair_list.notes, *null.notes, *null.reasons]
@@ -72,11 +77,16 @@ class Plan:
         required = np.ones(genotypes.n_snps, bool) if study.required is None else study.required
         with_only = np.zeros(genotypes.n_snps, bool) if study.against is None else ~study.against
         n_training_sets = statistic.coding.n_held_out if exhaustive else 0
+        permutations = Permutations.of(genotypes.n_samples, groups, options, correction.default_permutations)
+        exposed = permutations.count and _exposed_to_linkage(study, groups, options, use)
+        if exposed and (mirrored := with_sibships_mirrored(permutations, null.scores, study.samples)):
+            permutations, groups = mirrored, groups._replace(name="sibships")
+            notes.append("A permutation turns each sibship's order upside down or leaves it, which allows for linkage.")
         job = Job(
             genotypes,
             null.scores,
             statistic,
-            Permutations.of(genotypes.n_samples, groups, options, correction.default_permutations),
+            permutations,
             correction.collector_for(options.shard is not None),
             options.order,
             (options.top, *[options.consistency_top or 1] * n_training_sets),
@@ -112,6 +122,13 @@ def use_of(study: Study, options: ScanOptions) -> Use:
         not _permutes_all_samples(study, options),
         n_threads,
     )
+
+
+def _exposed_to_linkage(study: Study, groups: Groups, options: ScanOptions, use: Use) -> bool:
+    """Whether siblings would be shuffled freely, unasked, under a statistic that counts main effects."""
+    as_in_format_1 = (options.null_model, options.shuffle) == ("glm", "random")
+    asked = study.strata or options.strata or options.permutation_file or options.correction == "explicit"
+    return not (use.interaction or asked or as_in_format_1 or groups.name == "families")
 
 
 def _permutes_all_samples(study: Study, options: ScanOptions) -> bool:

@@ -53,6 +53,7 @@ class _Scanned(NamedTuple):
     genome: Genome
     notes: list[str]
     dropped: dict[str, int]
+    wide_factors: dict[str, pd.Categorical]
 
 
 def with_standard_names(source: Source, chromosomes: Chromosomes, ledger: Ledger) -> Source:
@@ -169,7 +170,7 @@ class StudyReader:
         return Study(
             scanned.genotypes,
             scanned.snps,
-            cohort.samples,
+            cohort.samples.assign(**scanned.wide_factors),
             cohort.trait,
             cohort.covariates,
             calls.background,
@@ -235,8 +236,8 @@ class StudyReader:
             store.keep(kept)
             snps, places = snps[kept].reset_index(drop=True), places[kept]
         if factors:
-            store.append(factors[1].planes, factors[1].flipped)
-            snps = pd.concat([snps, factors[0]], ignore_index=True)
+            store.append(factors.genotypes.planes, factors.genotypes.flipped)
+            snps = pd.concat([snps, factors.snps], ignore_index=True)
         if self._genes:
             snps = self._genes.label(snps, places)
         if not snps["id"].is_unique:
@@ -244,8 +245,8 @@ class StudyReader:
             ledger.notes.append(f"SNPs that share an id are scanned as separate SNPs: {some(repeated, 3)}.")
         genotypes = store.genotypes()
         _note_quality(self._source, places, genotypes, ledger)
-        dropped = dict(ledger.dropped["snps"])
-        return _Scanned(key, genotypes, snps, places, calls.genome(), ledger.notes[n_notes:], dropped)
+        dropped, wide = dict(ledger.dropped["snps"]), factors.wide if factors else {}
+        return _Scanned(key, genotypes, snps, places, calls.genome(), ledger.notes[n_notes:], dropped, wide)
 
     def _add_fingerprint(self, cohort: Cohort, scanned: _Scanned, ledger: Ledger) -> None:
         """Digest only the scanned calls of a binary file or array, so that a few SNPs of many load quickly."""

@@ -95,7 +95,7 @@ class Variables:
         found |= {(each.origin, each.name): each for each in (*categories, *lines)}
         declared = CovariateKinds(tuple(each.name for each in categories), tuple(each.name for each in lines))
         covariates = [as_declared(each, declared) for each in found.values()]
-        factors = [find(name, "--env-name") for name in dict.fromkeys(options.env_name)]
+        factors = [as_declared(find(name, "--env-name"), declared) for name in dict.fromkeys(options.env_name)]
         strata = find(options.strata, "--strata") if options.strata not in (None, "none") else None
         subgroup = find(options.subgroup_name, "--subgroup-name") if options.subgroup_name else None
         if any(factor.name == column.name for factor in factors):

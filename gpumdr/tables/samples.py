@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Combinations, Floats
-from gpumdr.jit import compiled
+from gpumdr.jit import compiled, subroutine
 from gpumdr.simd import BYTES, aligned_empty, aligned_zeros, vectors
+from gpumdr.study.genotypes import MISSING
 from gpumdr.tables.coding import Coding, Tables
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gpumdr.nulls.permutations import Permutations
     from gpumdr.study.genotypes import Genotypes
 
@@ -24,6 +27,28 @@ Holders = NDArray[np.uint32]
 """[resample, sample]: who has this sample's trait."""
 Permuted = tuple[Holders, NDArray[np.int32]]
 """With each entry's resample."""
+
+
+class Layout(NamedTuple):
+    """How calls make cells. Level 3 is always a missing call, so a factor's fourth value is level 4."""
+
+    n_levels: int
+    keeps_missing: bool
+    """Otherwise a missing call puts its sample past the last cell."""
+    rows: NDArray[np.int32]
+    """Of the genotypes, for the factors of more than three levels."""
+    levels: NDArray[np.uint8]
+    """[factor, sample]"""
+
+    @classmethod
+    def of(cls, keeps_missing: bool, factors: dict[int, pd.Categorical]) -> Layout:
+        n_levels = max((len(factor.categories) + 1 for factor in factors.values()), default=3 + keeps_missing)
+        codes = np.array([factor.codes for factor in factors.values()], np.int8, ndmin=2)
+        levels = np.where(codes < 0, MISSING, codes + (codes >= MISSING)).astype(np.uint8)
+        return cls(n_levels, bool(keeps_missing), np.array(list(factors), np.int32), levels)
+
+
+THREE_LEVELS = Layout.of(False, {})
 
 
 def holders_of(permutations: Permutations, batch: range | None) -> Holders:
@@ -38,10 +63,10 @@ def holders_of(permutations: Permutations, batch: range | None) -> Holders:
 def cells_of(
     genotypes: Genotypes,
     combinations: Combinations,
-    n_levels: int = 3,
+    layout: Layout = THREE_LEVELS,
     permuted: Permuted | None = None,
 ) -> Cells:
-    """[entry, sample]. A missing call is level 3 of four levels, and with three puts its sample past the last cell.
+    """[entry, sample].
 
     A permutation moves the cells rather than the traits, so whatever belongs to a
     sample's trait, such as its fold, family or time, stays where it is.
@@ -52,7 +77,7 @@ def cells_of(
     )
     cells = np.empty((len(combinations), genotypes.n_samples), np.uint16)
     combinations, resamples = (np.ascontiguousarray(values, np.int32) for values in (combinations, resamples))
-    _fill_cells(genotypes.planes.view(np.uint32), combinations, n_levels, holders, resamples, cells)
+    _fill_cells(genotypes.planes.view(np.uint32), combinations, layout, holders, resamples, cells)
     return cells
 
 
@@ -117,30 +142,49 @@ class Samples(NamedTuple):
         return sums
 
 
+@subroutine
+def same_as_last(combinations: Combinations, entry: int) -> bool:
+    repeated = entry > 0
+    for place in range(combinations.shape[1]):
+        repeated = repeated and combinations[entry, place] == combinations[entry - 1, place]
+    return repeated
+
+
+@compiled
+def fill_own_cells(
+    planes: NDArray[np.uint32], snps: NDArray[np.int32], layout: Layout, own: NDArray[np.uint32]
+) -> None:
+    """`own` is [sample], in whole words."""
+    radix, left_out = np.uint32(layout.n_levels), np.uint32(layout.n_levels ** len(snps))
+    # What a missing call adds. Once a sample is past the last cell, it stays there.
+    missing = np.uint32(MISSING) if layout.keeps_missing else left_out
+    own[:] = 0
+    for snp in snps:
+        factor = np.searchsorted(layout.rows, snp)
+        if factor < len(layout.rows) and layout.rows[factor] == snp:
+            for sample, level in enumerate(layout.levels[factor]):
+                own[sample] = min(own[sample] * radix + (missing if level == MISSING else level), left_out)
+            continue
+        for word in range(planes.shape[2]):
+            low, high, run = planes[snp, 0, word], planes[snp, 1, word], own[32 * word :]
+            for bit in range(32):
+                call = np.uint32((low >> bit & 1) + 2 * (high >> bit & 1))
+                run[bit] = min(np.uint32(run[bit] * radix + (missing if call == MISSING else call)), left_out)
+
+
 @compiled
 def _fill_cells(
     planes: NDArray[np.uint32],
     combinations: Combinations,
-    n_levels: int,
+    layout: Layout,
     holders: Holders,
     resamples: NDArray[np.int32],
     cells: Cells,
 ) -> None:
-    order = combinations.shape[1]
     own = np.empty(32 * planes.shape[2], np.uint32)
-    radix, left_out = np.uint32(n_levels), np.uint32(n_levels**order)
     for entry in range(len(cells)):
-        repeated = entry > 0
-        for place in range(order):
-            repeated = repeated and combinations[entry, place] == combinations[entry - 1, place]
-        if not repeated:
-            own[:] = 0
-            for snp in combinations[entry]:
-                for word in range(planes.shape[2]):
-                    low, high, run = planes[snp, 0, word], planes[snp, 1, word], own[32 * word :]
-                    for bit in range(32):
-                        level = np.uint32((low >> bit & 1) + 2 * (high >> bit & 1))
-                        run[bit] = min(np.uint32(run[bit] * radix + level), left_out) if level < radix else left_out
+        if not same_as_last(combinations, entry):
+            fill_own_cells(planes, combinations[entry], layout, own)
         holder, row = holders[resamples[entry]], cells[entry]
         for sample in range(len(row)):
             row[sample] = own[holder[sample]]

@@ -186,3 +186,22 @@ def test_real_pedigrees_have_fewer_coins_than_pairs(public_data):
     families = plan.study.samples["fid"][::2].to_numpy()
     assert (pd.DataFrame(swaps(plan).T).groupby(families).nunique() == 1).all(axis=None)
     assert len(set(families)) < 0.6 * len(families)
+
+
+@pytest.mark.parametrize("shuffle", ["auto", "group"])
+def test_a_plain_scan_turns_sibships_over_and_shuffles_the_others(shuffle):
+    people = [*nuclear(20, "22111"), *(f"U{k} u{k} 0 0 {1 + k % 2}" for k in range(41))]
+    plan = planned(table(people), method="mdr", trait="binary", null_model="glm", permutations=63, shuffle=shuffle)
+    status = np.array([plan.job.scores[plan.job.permutations[index]] for index in range(63)])
+    children = status[:, :100].reshape(63, 20, 5)
+    assert {tuple(each) for each in children.reshape(-1, 5)} == {
+        (1, 1, 0, 0, 0),
+        (0, 0, 1, 1, 0),
+    }
+    assert len(np.unique(children[:, :, 0], axis=1).T) > 15
+    assert (status[:, 100:].sum(axis=1) == 20).all() and status[:, 100:].std(axis=0).mean() > 0.4
+
+
+@pytest.mark.parametrize("people", [nuclear(5, "2121212121"), [*nuclear(30, "22", "A{0}"), *nuclear(1, "12" * 30)]])
+def test_a_few_large_sibships_are_shuffled_within_as_a_cross_is(people):
+    assert planned(table(people), method="mdr", trait="binary", null_model="glm").job.permutations.blocks is None

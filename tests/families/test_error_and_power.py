@@ -2,6 +2,7 @@
 
 import tomllib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -64,3 +65,15 @@ def test_a_replication_holds_its_level_under_linkage(tmp_path):
     z = gpumdr.replicate(result, tmp_path / "second", top=200, **design).models["statistic"]
     # The reported z is the smaller of two tests, so only its upper tail is held to the normal law.
     assert len(z) == 200 and 0.01 < np.mean(z > 1.645) < 0.1
+
+
+def test_ugmdr_holds_its_level_under_linkage():
+    linked = {"model": "recessive", "order": 1, "prevalence": 0.09, "heritability": 0.9, "linkage_only": True}
+    p_values = []
+    for seed in range(12):
+        study = gpumdr.simulate(seed=seed, families=150, children=4, affected=2, snps=15, **linked)
+        scan = partial(gpumdr.scan, study, method="gmdr", folds=0, permutations=19, top=1, threads=1)
+        p_values.append([each.models["p_adjusted"][0] for each in (scan(), scan(null_model="glm", shuffle="random"))])
+    by_default, freely = np.mean(p_values, axis=0)
+    assert 0.3 < by_default < 0.75
+    assert freely < 0.2

@@ -58,7 +58,9 @@ def test_tables_from_cells_are_those_of_the_permuted_trait(variant):
     coding, holders = job.statistic.coding, holders_of(job.permutations, range(2, 5))
     for order in (1, 2, 5):
         chosen = all_combinations(study, order)
-        cells = cells_of(study.genotypes, chosen.repeat(3, axis=0), 3, (holders, np.tile(np.arange(3), len(chosen))))
+        cells = cells_of(
+            study.genotypes, chosen.repeat(3, axis=0), permuted=(holders, np.tile(np.arange(3), len(chosen)))
+        )
         found = Samples.of(order, 3, cells, coding).tables(coding)
         expected = count_tables(study.genotypes.levels(slice(None)), coding, chosen, job.permutations[3])
         for ours, theirs in zip(found[1:], expected[1:], strict=True):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -10,6 +11,7 @@ from gpumdr.analyses.combined_traits import combine_traits
 from gpumdr.analyses.correction import Rescorer
 from gpumdr.engine.pools import local_pool, open_worker
 from gpumdr.engine.scheduler import Scheduler
+from gpumdr.study.model import LEVELS_OF
 from tests.methods.variants import VARIANTS, Variant, random_study, several_traits
 from tests.studies import make_study, plan_of, random_doses
 
@@ -52,6 +54,7 @@ OPTIONS = {
     "hotelling": ("pc1", {"method": "qmdr", "measure": "hotelling"}),
     "gee": ("gee", {"method": "gmdr"}),
     "missing level": ("binary", {"method": "mdr", "missing_level": True}),
+    "five levels": ("binary", {"method": "mdr"}),
     "pairwise": ("binary", {"method": "mdr", "labels": "pairwise", "order": 3}),
     "over": ("binary", {"method": "mdr", "measure": "classification-error", "balance": "over"}),
     "under": ("binary", {"method": "mdr", "measure": "classification-error", "balance": "under"}),
@@ -75,6 +78,10 @@ def p_value_with(name, seed, folder, effect=0):
     if kind == "main effects" and not effect:
         rng = np.random.default_rng(seed)
         study = make_study(np.hstack([random_doses(rng, n_snps, 60) for _ in range(2)]), np.arange(120) >= 60)
+    if name == "five levels":
+        site = pd.Categorical(np.random.default_rng(seed).integers(5, size=120))
+        snps = study.snps.assign(labels=[*[None] * 5, ("0", "1", "2")])
+        study = replace(study, snps=snps, samples=study.samples.assign(**{LEVELS_OF + snps["id"].iat[5]: site}))
     if "collapse" in options:
         genes = list("AABBCC" if name == "best" else "ABCCDD")
         study, options = replace(study, snps=study.snps.assign(gene=genes)), options | {"genes": folder}

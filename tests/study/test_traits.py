@@ -192,5 +192,5 @@ def test_factors_follow_the_snps(bed):
     assert factors["labels"].tolist() == [("north", "south", "west"), ("9", "10", "")]
     np.testing.assert_array_equal(doses_of(study), [*DOSES, np.arange(62) % 7 % 3, [3] + [1, 0] * 30 + [0]])
     assert np.flatnonzero(study.required).tolist() == [14]
-    with pytest.raises(InputError, match="2 or 3 levels, but the column 'town'"):
-        load(bed, pheno={"y": STATUS, "town": list("abcd" * 16)[:62]}, env_name="town")
+    with pytest.raises(InputError, match="2 to 15 levels, but the column 'town'"):
+        load(bed, pheno={"y": STATUS, "town": list("abcdefghijklmopq" * 4)[:62]}, env_name="town")

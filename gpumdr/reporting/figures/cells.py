@@ -48,9 +48,11 @@ def draw_cells(result: ResultTables, order: int, rank: int) -> Plot:
     genotypes = [f"genotype{place + 1}" for place in range(order)]
     cells = result.cells_of(rank, order).dropna(subset=genotypes).reset_index(drop=True)
     doses = cells[[f"dose{place + 1}" for place in range(order)]].to_numpy(int)
-    panel = doses[:, 2:] @ 3 ** np.arange(max(order - 2, 0))
+    sizes = np.maximum(np.append(doses.max(axis=0) + 1, [1, 1]), 3)
+    panel = doses[:, 2:] @ np.cumprod([1, *sizes[2:]])[: max(order - 2, 0)]
     column, row = (doses[:, 1], doses[:, 0]) if order > 1 else (doses[:, 0], 0 * doses[:, 0])
-    boxes = _Boxes(column + panel % 3 * (3 + PANEL_GAP[0]), -1.0 - row - panel // 3 * (3 + PANEL_GAP[1]))
+    down, across = np.divmod(panel, sizes[2])
+    boxes = _Boxes(column + across * (sizes[1] + PANEL_GAP[0]), -1.0 - row - down * (sizes[0] + PANEL_GAP[1]))
 
     left, right, bottom, top = -0.6 if order > 1 else 0, boxes.x.max() + 1.02, boxes.y.min() - 0.02, 0.5
     figure = Plot(figsize=(BOX_INCHES * (right - left), BOX_INCHES * (top - bottom)))

@@ -17,7 +17,7 @@ from gpumdr.results.tables import ResultTables
 UPPER = 0.975
 FEWEST_TO_FIT = 5
 """A smaller cell's interval may run off the axis, rather than flatten all the others."""
-_MARKERS, _LINES = "os^", ("-", "--", ":")
+_MARKERS, _LINES = "os^Dv<>PX*phd8H", ("-", "--", ":")
 
 
 class Estimates(NamedTuple):
@@ -111,12 +111,13 @@ def _draw_panel(axes: Axes, cells: pd.DataFrame, estimated: Estimates, order: in
     series = cells["dose2"].to_numpy(int) if order > 1 else 0 * across
     for dose in np.unique(series):
         its = series == dose
-        x = across[its] + 0.07 * (dose - series.max() / 2)
+        x = across[its] + min(0.07, 0.5 / max(series.max(), 1)) * (dose - series.max() / 2)
         label = shortened(cells["genotype2"][its].iloc[0], 8) if order > 1 else ""
-        look: dict = {"color": SERIES[dose], "marker": _MARKERS[dose], "linestyle": _LINES[dose], "markersize": 4.5}
+        colour, marker, line = SERIES[dose % 3], _MARKERS[dose], _LINES[(dose + dose // 3) % 3]
+        look: dict = {"color": colour, "marker": marker, "linestyle": line, "markersize": 4.5}
         # Matplotlib leaves a label that starts with an underscore out of the key.
         axes.plot(x, estimated.value[its], linewidth=1.2, label=f" {label}", clip_on=False, **look)
-        axes.vlines(x, estimated.low[its], estimated.high[its], SERIES[dose], linewidth=0.9)
+        axes.vlines(x, estimated.low[its], estimated.high[its], colour, linewidth=0.9)
     names = dict(zip(across, cells["genotype1"], strict=True))
     axes.set_xticks(list(names), [shortened(name, 8) for name in names.values()])
     axes.set_xlim(-0.35, across.max() + 0.35)
