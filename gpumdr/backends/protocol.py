@@ -48,11 +48,6 @@ class Tile(NamedTuple):
         return range(self.anchors.start, min(self.anchors.stop, self.partners.stop - 1), self.anchors.step)
 
     @property
-    def partners_per_anchor(self) -> NDArray[np.int64]:
-        anchors = np.arange(self.anchors.start, self.anchors.stop, self.anchors.step)
-        return np.clip(self.partners.stop - 1 - anchors, 0, len(self.partners))
-
-    @property
     def n_entries(self) -> int:
         useful = self.useful_anchors
         n_before = len(range(useful.start, min(useful.stop, self.partners.start), useful.step))
@@ -115,9 +110,8 @@ class Stack:
     @cached_property
     def rows(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """A *row* is one anchor of one tile. Gives each row's tile and anchor."""
-        tile = np.arange(len(self), dtype=np.int32).repeat(counts := self.n_anchors)
-        within = np.arange(len(tile)) - (counts.cumsum() - counts)[tile]
-        return tile, (self.anchors[0, tile] + self.step * within).astype(np.int32)
+        tile, within = number_items(self.n_anchors)
+        return tile, self.anchors[0, tile] + self.step * within
 
     def first_partners(self, anchors: NDArray[np.int32]) -> NDArray[np.int32]:
         return np.maximum(self.partners.start, (anchors + 1) * (not self.every_partner))
@@ -135,11 +129,18 @@ class Stack:
 
     def every_entry(self) -> StackSurvivors:
         tile, anchor = self.rows
-        row, partner = np.nonzero(self.first_partners(anchor)[:, None] <= np.array(self.partners))
-        resample = np.tile(np.array(self.resamples, np.int32), len(row))
-        row, partner = row.repeat(len(self.resamples)), partner.repeat(len(self.resamples)) + self.partners.start
-        bound = np.full(len(row), np.inf, np.float32)
-        return StackSurvivors(tile[row], Survivors(anchor[row], partner.astype(np.int32), resample, bound))
+        firsts, n_resamples = self.first_partners(anchor), len(self.resamples)
+        row, within = number_items((self.partners.stop - firsts) * n_resamples)
+        partner, resample = firsts[row] + within // n_resamples, self.resamples.start + within % n_resamples
+        return StackSurvivors(
+            tile[row], Survivors(anchor[row], partner, resample, np.full(len(row), np.inf, np.float32))
+        )
+
+
+def number_items(lengths: NDArray[np.integer]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Of some lists laid end to end: each item's list, and its place in that."""
+    owner = np.arange(len(lengths), dtype=np.int32).repeat(lengths)
+    return owner, (np.arange(len(owner)) - (lengths.cumsum() - lengths)[owner]).astype(np.int32)
 
 
 def even_slices(whole: range, longest: int) -> list[range]:

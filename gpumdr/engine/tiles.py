@@ -15,7 +15,7 @@ _ALIGNMENT = 512
 """Backends count partners in blocks, and this is a whole number of any of them."""
 _TRANSFORMED_ANCHORS = 128
 """Enough to pay for what each partner needs once."""
-_LONGEST_RUN = 64
+_LONGEST_RUN = 1024
 _UNSCREENED_CELLS = 4e6
 """About a tenth of a second of scoring."""
 

@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.backends.cpu import transform
-from gpumdr.backends.cpu.counting import BLOCK, GROUPS, LANES, Words, block_bytes, count_spans, list_rows, sample_major
+from gpumdr.backends.cpu.counting import (
+    BLOCK,
+    GROUPS,
+    LANES,
+    Selections,
+    Words,
+    block_bytes,
+    count_spans,
+    list_rows,
+    sample_major,
+)
 from gpumdr.backends.cpu.kernel import Piece, Rule, Sums, TableSplit, screen_piece
 from gpumdr.backends.digit_planes import DigitPlaneBackend, DigitPlanes
-from gpumdr.backends.protocol import NO_SNP, Survivors, Tile, even_slices
+from gpumdr.backends.prefix_cells import prefix_cells
+from gpumdr.backends.protocol import NO_SNP, Stack, StackSurvivors, Survivors, Tile, even_slices
 from gpumdr.jit import Constant
 from gpumdr.nulls.orbits import Orbits
 from gpumdr.simd import aligned_empty
@@ -49,6 +61,19 @@ def memory_needed(genotypes: Genotypes, transforms: bool) -> tuple[int, int]:
     )
 
 
+class _Cut(NamedTuple):
+    """Some of a stack's rows, and the partners that a matrix holds for them."""
+
+    matrix: NDArray[np.int32]
+    piece: Piece
+    prefixes: NDArray[np.int32]
+    anchors: NDArray[np.int32]
+    tile_of: NDArray[np.int32]
+    """[anchor], counted within the cut."""
+    partners: range
+    resamples: range
+
+
 class CpuBackend(DigitPlaneBackend):
     name = "cpu"
     tile_work = 2e11
@@ -73,36 +98,33 @@ class CpuBackend(DigitPlaneBackend):
         if traits.spectra and transform.suits(screen, traits.coding):
             pieces = transform.TileTransform(self.genotypes, self.scan_order, traits.spectra, tile, screen, thresholds)
             return pieces.survivors(capacity)
+        stacks = Stack.group([tile])
+        if not stacks:
+            return Survivors.empty()
+        found = self.screen_stack(screen, traits, stacks[0], thresholds, capacity)
+        return found and found.entries
+
+    def screen_stack(
+        self, screen: Screen, traits: DigitPlanes, stack: Stack, thresholds: NDArray[np.float32], capacity: int
+    ) -> StackSurvivors | None:
+        if traits.spectra and transform.suits(screen, traits.coding):
+            return super().screen_stack(screen, traits, stack, thresholds, capacity)
         survivors, n_found = Survivors.empty(capacity), 0
-        prefix_cells, coding = self._prefix_cells(tile.prefix), traits.coding
-        split, n_tables = (
-            TableSplit(len(prefix_cells), coding.n_parts, coding.n_held_out),
-            len(prefix_cells) * coding.n_parts,
-        )
-        known_cells = len(prefix_cells) if coding.n_parts == 1 and len(prefix_cells) <= 3 else 0
+        n_cells, coding = 3 ** stack.prefixes.shape[1], traits.coding
+        split, n_tables = TableSplit(n_cells, coding.n_parts, coding.n_held_out), n_cells * coding.n_parts
+        known_cells = n_cells if coding.n_parts == 1 and n_cells <= 3 else 0
         constants = Constant(screen.bound), int(screen.main_effect), Constant(known_cells)
-        tables = aligned_empty((2 * 9 * (n_tables + len(prefix_cells)), LANES), np.int32)
-        for matrix, first_block, cut in self._cut(traits, tile, n_tables):
-            piece, selections = self._piece(cut, first_block, n_tables), self._selections(cut.anchors)
-            features, add_tallies = _features(traits, cut.resamples)
-            sizes, tallies = (_prepare_sums(selections, each, prefix_cells, piece.bundle) for each in features)
+        tables = aligned_empty((2 * 9 * (n_tables + n_cells), LANES), np.int32)
+        for cut in self._cuts(traits, stack, n_tables):
+            selections, (features, add_tallies) = self._selections(cut), _features(traits, cut.resamples)
+            sizes, tallies = (_prepare_sums(selections, each, cut.piece.bundle) for each in features)
             rule = self._rule(screen, traits, cut, thresholds, add_tallies)
-            n_found = screen_piece(
-                *constants,
-                matrix,
-                self._planes_in_block,
-                piece,
-                split,
-                rule,
-                sizes,
-                tallies,
-                tables,
-                survivors,
-                n_found,
-            )
+            where = cut.matrix, self._planes_in_block, cut.piece
+            n_found = screen_piece(*constants, *where, split, rule, sizes, tallies, tables, survivors, n_found)
             if n_found > capacity:
                 return None
-        return survivors.take(slice(n_found))
+        (tile_of, anchors), found = stack.rows, survivors.take(slice(n_found))
+        return StackSurvivors(tile_of[found.anchor], found._replace(anchor=anchors[found.anchor]))
 
     def tile_entries(self, coding: Coding, order: int) -> float:
         # In a biobank, a tile of pairs needs enough anchors to pay for its partners' margins, and for any matrix.
@@ -126,52 +148,48 @@ class CpuBackend(DigitPlaneBackend):
                 range(max(start, partners.start), min(end, partners.stop)),
             )
 
-    def _cut(self, traits: DigitPlanes, whole: Tile, n_tables: int) -> Iterator[tuple[NDArray[np.int32], int, Tile]]:
-        """Cut a tile so that its row lists and margins stay small."""
+    def _cuts(self, traits: DigitPlanes, stack: Stack, n_tables: int) -> Iterator[_Cut]:
+        """Cut a stack so that its row lists, prefix cells and margins stay small."""
         n_digits, n_spans = traits.fixed.n_planes if traits.fixed else 1, self._n_spans
         bytes_each = n_digits * (self.genotypes.n_samples // 2 + 150 * n_tables * n_spans)
         n_lists = max(32, _LIST_BYTES // bytes_each)
-        n_resamples = max(1, min(_RESAMPLES, math.isqrt(n_lists), 512 // n_tables, len(whole.resamples)))
-        for matrix, first_block, slab in self._slabs(whole.partners):
-            for anchors in even_slices(
-                whole._replace(partners=slab).useful_anchors, min(_ANCHORS, n_lists // n_resamples)
-            ):
-                partners = range(max(slab.start, anchors.start + 1), slab.stop)
-                for resamples in even_slices(whole.resamples, n_resamples):
-                    yield matrix, first_block, Tile(whole.prefix, anchors, partners, resamples)
-
-    def _piece(self, tile: Tile, first_block: int, n_tables: int) -> Piece:
-        anchors, partners, resamples = np.array(tile.anchors, np.int32), tile.partners, tile.resamples
+        n_resamples = max(1, min(_RESAMPLES, math.isqrt(n_lists), 512 // n_tables, len(stack.resamples)))
+        n_rows = min(_ANCHORS, n_lists // n_resamples)
         # With one span, every row is in cache already.
-        bundle = 1 if self._n_spans == 1 else max(1, _BUNDLE // (len(resamples) * n_tables))
-        n_levels = 2 + self._incomplete[anchors]
-        return Piece(
-            anchors, n_levels, partners.start, partners.stop, resamples.start, len(resamples), first_block, bundle
-        )
+        bundle = 1 if n_spans == 1 else max(1, _BUNDLE // (n_resamples * n_tables))
+        (tile_of, anchors), first_partners = stack.rows, stack.first_partners(stack.rows[1])
+        if len(stack) > 1:
+            n_rows = max(1, min(n_rows, _LIST_BYTES // (n_tables * self._everyone.nbytes)))
+        for matrix, first_block, slab in self._slabs(range(first_partners.min(), stack.partners.stop)):
+            n_useful = np.flatnonzero(first_partners < slab.stop)[-1] + 1
+            for some in even_slices(range(n_useful), n_rows):
+                rows = slice(some.start, some.stop)
+                firsts, tiles = np.maximum(first_partners[rows], slab.start), tile_of[rows] - tile_of[some.start]
+                if not (partners := range(firsts.min(), slab.stop)):
+                    continue
+                prefixes = stack.prefixes[tile_of[some.start] : tile_of[some[-1]] + 1]
+                tile_starts = np.searchsorted(tiles, np.arange(len(prefixes) + 1))
+                own = some.start, tile_starts, 2 + self._incomplete[anchors[rows]], firsts, slab.stop
+                for resamples in even_slices(stack.resamples, n_resamples):
+                    piece = Piece(*own, resamples.start, len(resamples), first_block, bundle)
+                    yield _Cut(matrix, piece, prefixes, anchors[rows], tiles, partners, resamples)
 
-    def _selections(self, positions: Sequence[int]) -> Words:
-        """Everyone, and then each SNP's samples at level 1, at level 2 and without a call."""
-        snps = np.array(positions, np.int32)
-        planes = self.genotypes.planes[self.scan_order[snps]]
-        planes[snps == NO_SNP] = 0
-        selections = np.empty((1 + 3 * len(snps), planes.shape[2]), np.uint64)
-        selections[0], selections[3::3] = self._everyone, planes[:, 0] & planes[:, 1]
-        selections[1::3], selections[2::3] = planes[:, 0] ^ selections[3::3], planes[:, 1] ^ selections[3::3]
-        return selections
-
-    def _prefix_cells(self, prefix: tuple[int, ...]) -> Words:
-        prefix_cells = self._everyone[None]
-        for position in prefix:
-            everyone, one, two, missing = self._selections([position])
-            levels = np.stack([everyone ^ one ^ two ^ missing, one, two])
-            prefix_cells = (prefix_cells[:, None] & levels).reshape(-1, prefix_cells.shape[1])
-        return prefix_cells
+    def _selections(self, cut: _Cut) -> Selections:
+        """Everyone for each tile, and then each anchor's samples at level 1, at level 2 and without a call."""
+        planes, n_tiles = self.genotypes.planes[self.scan_order[cut.anchors]], len(cut.prefixes)
+        planes[cut.anchors == NO_SNP] = 0
+        members = np.empty((n_tiles + 3 * len(planes), planes.shape[2]), np.uint64)
+        members[:n_tiles], rare = self._everyone, members[n_tiles:]
+        rare[2::3] = planes[:, 0] & planes[:, 1]
+        rare[0::3], rare[1::3] = planes[:, 0] ^ rare[2::3], planes[:, 1] ^ rare[2::3]
+        tiles = np.concatenate([np.arange(n_tiles, dtype=np.int32), cut.tile_of.repeat(3)])
+        return Selections(members, tiles, prefix_cells(self.genotypes, self.scan_order[cut.prefixes]))
 
     def _rule(
-        self, screen: Screen, traits: DigitPlanes, tile: Tile, thresholds: NDArray[np.float32], add_tallies: bool
+        self, screen: Screen, traits: DigitPlanes, cut: _Cut, thresholds: NDArray[np.float32], add_tallies: bool
     ) -> Rule:
-        fixed, resamples = traits.fixed, tile.resamples
-        squares = np.zeros((len(tile.anchors), len(resamples), max(1, traits.coding.n_held_out)), np.float32)
+        fixed, resamples = traits.fixed, cut.resamples
+        squares = np.zeros((len(cut.anchors), len(resamples), max(1, traits.coding.n_held_out)), np.float32)
         lost = np.zeros((0, GROUPS, LANES), np.float32)
         error = fixed.error_sum if fixed else 0.0
         if screen.bound == Bound.T_RATIO:
@@ -180,12 +198,11 @@ class CpuBackend(DigitPlaneBackend):
             error = fixed.error_norm + 1e-6 * math.sqrt(traits.training_squares.max())
             squares[:] = traits.training_squares * (1 - 1e-4)
             if self._incomplete.any():
-                leading = self._lost(traits, np.array([*tile.prefix, *tile.anchors]), resamples)
-                n_prefix = len(tile.prefix)
-                by_anchor = leading[:, n_prefix:] + leading[:, :n_prefix].sum(axis=1, keepdims=True)
-                squares -= by_anchor.T[..., None]
-                first, end = tile.partners.start // BLOCK * BLOCK, -(-tile.partners.stop // LANES) * LANES
-                partners = np.minimum(np.arange(first, end), tile.partners.stop - 1)
+                in_prefixes = self._lost(traits, cut.prefixes.ravel(), resamples)
+                by_tile = in_prefixes.reshape(len(resamples), *cut.prefixes.shape).sum(axis=2)
+                squares -= (self._lost(traits, cut.anchors, resamples) + by_tile[:, cut.tile_of]).T[..., None]
+                first, end = cut.partners.start // BLOCK * BLOCK, -(-cut.partners.stop // LANES) * LANES
+                partners = np.minimum(np.arange(first, end), cut.partners.stop - 1)
                 lost = self._lost(traits, partners, resamples).reshape(len(resamples), -1, LANES)
         return Rule(
             fixed.centre if fixed else 0,
@@ -194,7 +211,7 @@ class CpuBackend(DigitPlaneBackend):
             np.ascontiguousarray(thresholds[resamples.start : resamples.stop]),
             squares,
             lost,
-            tile.partners.start // BLOCK,
+            cut.partners.start // BLOCK,
         )
 
     def _lost(self, traits: DigitPlanes, positions: NDArray[np.integer], resamples: range) -> NDArray[np.float32]:
@@ -220,7 +237,7 @@ def _features(traits: DigitPlanes, resamples: range) -> tuple[list[Words], bool]
     return [others[:1] | tallies[:1], tallies], False
 
 
-def _prepare_sums(selections: Words, features: Words, prefix_cells: Words, bundle: int) -> Sums:
-    features = (features[:, :, None] & prefix_cells[:, None]).reshape(-1, *features.shape[2:])
-    margins = aligned_empty((len(features), 3, GROUPS, LANES), np.int32)
-    return Sums(list_rows(selections, features), margins, aligned_empty((bundle, 3, *margins.shape), np.int32))
+def _prepare_sums(selections: Selections, features: Words, bundle: int) -> Sums:
+    lists = list_rows(selections, features.reshape(-1, *features.shape[2:]))
+    margins = aligned_empty((lists.totals.shape[1], 3, GROUPS, LANES), np.int32)
+    return Sums(lists, len(selections.prefix_cells), margins, aligned_empty((bundle, 3, *margins.shape), np.int32))

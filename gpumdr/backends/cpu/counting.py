@@ -106,44 +106,83 @@ class RowLists(NamedTuple):
     """[selection, feature]: the feature's sum over the selection. It may wrap."""
 
 
-def list_rows(selections: Words, features: Words) -> RowLists:
-    """`selections` is [selection, word], and `features` is [feature, digit, word]."""
-    span_words = _span_words(selections.shape[1])
-    lengths = np.empty((-(-selections.shape[1] // span_words), len(selections), *features.shape[:2]), np.int64)
-    _measure_lists(selections, features, span_words, lengths)
-    n_chunks = -(-lengths // CHUNK)
-    starts = n_chunks.cumsum().reshape(lengths.shape) - n_chunks
+class Selections(NamedTuple):
+    """Sets of samples, each of which is split by the cells of its tile's prefix."""
+
+    members: Words
+    """[selection, word]"""
+    tile: NDArray[np.int32]
+    """[selection]"""
+    prefix_cells: Words
+    """[tile, prefix cell, word]"""
+
+
+def list_rows(selections: Selections, features: Words) -> RowLists:
+    """`features` is [feature, digit, word]. In the lists, each has become one for every prefix cell."""
+    (n_selections, n_words), n_cells = selections.members.shape, selections.prefix_cells.shape[1]
+    lengths = np.empty((count_spans(n_words), n_selections, len(features) * n_cells, features.shape[1]), np.int64)
+    starts, totals = np.empty_like(lengths), np.zeros(lengths.shape[1:3], np.int32)
+    n_chunks = _measure_lists(selections, features, _span_words(n_words), starts, lengths, totals)
     # Filling may run one word's worth of rows past the last list.
-    rows = np.empty((n_chunks.sum() + 64 // CHUNK + 1, CHUNK), np.uint16)
-    _fill_lists(selections, features, span_words, starts, lengths, rows.reshape(-1))
-    totals = (lengths.sum(axis=0) << np.arange(features.shape[1])).sum(axis=-1).astype(np.int32)
+    rows = np.empty((n_chunks + 64 // CHUNK + 1, CHUNK), np.uint16)
+    _fill_lists(selections, features, _span_words(n_words), starts, lengths, rows.reshape(-1))
     return RowLists(rows, starts, lengths, totals)
 
 
+@inlined
+def _intersect(selections: Selections, selection: int, cell: int, first: int, out: Words) -> int:
+    """A span's words of one selection within one prefix cell. Returns how many the span has."""
+    n_words, tile = min(len(out), selections.members.shape[1] - first), selections.tile[selection]
+    for word in range(n_words):
+        at = np.uint64(first + word)
+        out[word] = selections.members[selection, at] & selections.prefix_cells[tile, cell, at]
+    return n_words
+
+
 @compiled
-def _measure_lists(selections: Words, features: Words, span_words: int, lengths: NDArray[np.int64]) -> None:
-    for span, selection, feature, digit in np.ndindex(lengths.shape):
-        length = 0
-        for word in range(span * span_words, min((span + 1) * span_words, selections.shape[1])):
-            length += popcount(selections[selection, np.uint64(word)] & features[feature, digit, np.uint64(word)])
-        lengths[span, selection, feature, digit] = length
+def _measure_lists(
+    selections: Selections, features: Words, span_words: int, starts: NDArray, lengths: NDArray, totals: NDArray
+) -> int:
+    """Returns the chunks that the lists take."""
+    inside, n_cells, n_chunks = np.empty(span_words, np.uint64), selections.prefix_cells.shape[1], 0
+    for span, selection, cell in np.ndindex(len(lengths), lengths.shape[1], n_cells):
+        n_words = _intersect(selections, selection, cell, span * span_words, inside)
+        for feature, digit in np.ndindex(features.shape[:2]):
+            length, split = 0, feature * n_cells + cell
+            for word in range(n_words):
+                length += popcount(inside[word] & features[feature, digit, np.uint64(span * span_words + word)])
+            starts[span, selection, split, digit], lengths[span, selection, split, digit] = n_chunks, length
+            totals[selection, split] += length << digit
+            n_chunks += (length + CHUNK - 1) // CHUNK
+    return n_chunks
 
 
 @compiled
 def _fill_lists(
-    selections: Words,
+    selections: Selections,
     features: Words,
     span_words: int,
     starts: NDArray,
     lengths: NDArray,
     rows: NDArray[np.uint16],
 ) -> None:
-    for span, selection, feature, digit in np.ndindex(lengths.shape):
-        start, length = starts[span, selection, feature, digit], lengths[span, selection, feature, digit]
-        if length:
-            first, end = span * span_words, (span + 1) * span_words
-            chosen, digits = selections[selection, first:end], features[feature, digit, first:end]
-            _fill_list(chosen, digits, int(length), 64 * span_words, rows[CHUNK * start :])
+    _fill_in_order(selections, features, np.empty(span_words, np.uint64), starts, lengths, rows)
+
+
+@subroutine
+def _fill_in_order(
+    selections: Selections, features: Words, inside: Words, starts: NDArray, lengths: NDArray, rows: NDArray[np.uint16]
+) -> None:
+    """In the order of their starts, since filling a list spills into the next."""
+    n_cells = selections.prefix_cells.shape[1]
+    for span, selection, cell in np.ndindex(len(lengths), lengths.shape[1], n_cells):
+        first = span * len(inside)
+        n_words = _intersect(selections, selection, cell, first, inside)
+        for feature, digit in np.ndindex(features.shape[:2]):
+            at = span, selection, feature * n_cells + cell, digit
+            if lengths[at]:
+                digits, out = features[feature, digit, first:], rows[CHUNK * starts[at] :]
+                _fill_list(inside[:n_words], digits, int(lengths[at]), 64 * len(inside), out)
 
 
 @inlined

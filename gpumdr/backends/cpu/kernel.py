@@ -1,4 +1,4 @@
-"""One piece of a tile, block by block: count the rare cells, complete the tables, and screen them."""
+"""One piece of a stack, block by block: count the rare cells, complete the tables, and screen them."""
 
 from __future__ import annotations
 
@@ -16,10 +16,15 @@ from gpumdr.tables.main_effects import MAX_CELLS
 
 
 class Piece(NamedTuple):
-    anchors: NDArray[np.int32]
+    """Some of a stack's rows. Each is an anchor of one of its tiles."""
+
+    first_row: int
+    tile_starts: NDArray[np.int64]
+    """[tile and end]: in anchors."""
     n_levels: NDArray[np.int64]
     """[anchor]: the levels to count, which are 1, 2 and, if it has any, missing."""
-    first_partner: int
+    first_partners: NDArray[np.int32]
+    """[anchor], ascending within a tile."""
     end_partner: int
     first_resample: int
     n_resamples: int
@@ -36,10 +41,11 @@ class TableSplit(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Where the kernel is. The anchor and the resample are counted within the piece."""
+    """Where the kernel is. The tile, the anchor and the resample are counted within the piece."""
 
     block: int
     n_planes: int
+    tile: int
     anchor: int
     slot: int
     """The anchor's place in its bundle."""
@@ -66,10 +72,11 @@ class Rule(NamedTuple):
 class Sums(NamedTuple):
     """One of a table's two quantities, for each feature: [resample, part, prefix_cell]. One resample may serve all.
 
-    Selection 0 is everyone, and then come three for each anchor: its levels 1 and 2, and missing.
+    The selections are everyone for each tile, and then three for each anchor: its levels 1 and 2, and missing.
     """
 
     lists: RowLists
+    n_tiles: int
     margins: NDArray[np.int32]
     """[feature, plane, group, lane]: over everyone."""
     rare: NDArray[np.int32]
@@ -85,16 +92,16 @@ def _count(matrix: Vectors, n_planes: int, sums: Sums, span: int, selection: int
 
 
 @subroutine
-def _count_margins(matrix: Vectors, n_planes: int, sums: Sums) -> None:
+def _count_margins(matrix: Vectors, n_planes: int, tile: int, sums: Sums) -> None:
     for span in range(len(sums.lists.starts)):
-        _count(matrix, n_planes, sums, span, 0, vectors(sums.margins))
+        _count(matrix, n_planes, sums, span, tile, vectors(sums.margins))
 
 
 @subroutine
 def _count_rare(matrix: Vectors, n_planes: int, piece: Piece, anchors: range, span: int, sums: Sums) -> None:
     for slot, anchor in enumerate(anchors):
         for level in range(piece.n_levels[anchor]):
-            _count(matrix, n_planes, sums, span, 1 + 3 * anchor + level, vectors(sums.rare)[slot, level])
+            _count(matrix, n_planes, sums, span, sums.n_tiles + 3 * anchor + level, vectors(sums.rare)[slot, level])
 
 
 @inlined
@@ -108,10 +115,10 @@ def _by_partner_level(planes: Vectors, at: Place, group: int, total: int) -> tup
 def _complete(split: TableSplit, at: Place, sums: Sums, part: int, group: int, cells: Vectors, first: int) -> None:
     """One part's cells. The common levels are what is left of the margins."""
     resample = at.resample if len(sums.margins) > split.n_parts * split.n_prefix_cells else 0
-    rare, totals, selection = vectors(sums.rare)[at.slot], sums.lists.totals, 1 + 3 * at.anchor
+    rare, totals, selection = vectors(sums.rare)[at.slot], sums.lists.totals, sums.n_tiles + 3 * at.anchor
     for prefix_cell in range(split.n_prefix_cells):
         feature, cell = (resample * split.n_parts + part) * split.n_prefix_cells + prefix_cell, first + 9 * prefix_cell
-        all_0, all_1, all_2 = _by_partner_level(vectors(sums.margins)[feature], at, group, totals[0, feature])
+        all_0, all_1, all_2 = _by_partner_level(vectors(sums.margins)[feature], at, group, totals[at.tile, feature])
         if at.n_levels == 3:
             gone_0, gone_1, gone_2 = _by_partner_level(rare[2, feature], at, group, totals[selection + 2, feature])
             all_0, all_1, all_2 = all_0 - gone_0, all_1 - gone_1, all_2 - gone_2
@@ -214,41 +221,48 @@ def screen_piece(
     survivors: Survivors,
     n_found: int,
 ) -> int:
-    """Append to `survivors` and return their number, stopping early once it exceeds their room."""
-    bounds, n_anchors = scratch(np.float32, GROUPS), 0
-    for block in range(piece.first_partner // BLOCK, (piece.end_partner + BLOCK - 1) // BLOCK):
+    """Append to `survivors` and return their number, stopping early once it exceeds their room.
+
+    In place of an anchor, each has its row.
+    """
+    bounds = scratch(np.float32, GROUPS)
+    for block in range(piece.first_partners.min() // BLOCK, (piece.end_partner + BLOCK - 1) // BLOCK):
         rows, n_planes = vectors(matrix)[block - piece.first_block], planes_in_block[block]
-        _count_margins(rows, n_planes, sizes)
-        _count_margins(rows, n_planes, tallies)
         end = min(piece.end_partner - block * BLOCK, BLOCK)
-        while n_anchors < len(piece.anchors) and piece.anchors[n_anchors] + 1 < block * BLOCK + end:
-            n_anchors += 1
-        for start in range(0, n_anchors, piece.bundle):
-            anchors = range(start, min(start + piece.bundle, n_anchors))
-            for span in range(matrix.shape[1]):
-                _count_rare(rows, n_planes, piece, anchors, span, sizes)
-                _count_rare(rows, n_planes, piece, anchors, span, tallies)
-            for anchor in anchors:
-                first = max(0, max(piece.first_partner, piece.anchors[anchor] + 1) - block * BLOCK)
-                groups = range(first // LANES, (end + LANES - 1) // LANES)
-                for resample in range(piece.n_resamples):
-                    at = Place(block, n_planes, anchor, anchor - start, piece.n_levels[anchor], resample)
-                    _screen_split(
-                        kind,
-                        main_effect,
-                        n_prefix_cells,
-                        split,
-                        rule,
-                        at,
-                        sizes,
-                        tallies,
-                        vectors(tables),
-                        groups,
-                        bounds,
-                    )
-                    n_found = _collect(piece, at, first, end, bounds, rule.thresholds[resample, 0], survivors, n_found)
-            if n_found > len(survivors.bound):
-                return n_found
+        for tile in range(len(piece.tile_starts) - 1):
+            stop = piece.tile_starts[tile]
+            while stop < piece.tile_starts[tile + 1] and piece.first_partners[stop] < block * BLOCK + end:
+                stop += 1
+            if stop > piece.tile_starts[tile]:
+                _count_margins(rows, n_planes, tile, sizes)
+                _count_margins(rows, n_planes, tile, tallies)
+            for start in range(piece.tile_starts[tile], stop, piece.bundle):
+                anchors = range(start, min(start + piece.bundle, stop))
+                for span in range(matrix.shape[1]):
+                    _count_rare(rows, n_planes, piece, anchors, span, sizes)
+                    _count_rare(rows, n_planes, piece, anchors, span, tallies)
+                for anchor in anchors:
+                    first = max(0, piece.first_partners[anchor] - block * BLOCK)
+                    groups = range(first // LANES, (end + LANES - 1) // LANES)
+                    for resample in range(piece.n_resamples):
+                        at = Place(block, n_planes, tile, anchor, anchor - start, piece.n_levels[anchor], resample)
+                        _screen_split(
+                            kind,
+                            main_effect,
+                            n_prefix_cells,
+                            split,
+                            rule,
+                            at,
+                            sizes,
+                            tallies,
+                            vectors(tables),
+                            groups,
+                            bounds,
+                        )
+                        needed = rule.thresholds[resample, 0]
+                        n_found = _collect(piece, at, first, end, bounds, needed, survivors, n_found)
+                if n_found > len(survivors.bound):
+                    return n_found
     return n_found
 
 
@@ -270,7 +284,7 @@ def _collect(
             passed &= passed - np.uint64(1)
             if first <= place < end:
                 if n_found < len(survivors.bound):
-                    survivors.anchor[n_found] = piece.anchors[at.anchor]
+                    survivors.anchor[n_found] = piece.first_row + at.anchor
                     survivors.partner[n_found] = at.block * BLOCK + place
                     survivors.resample[n_found] = piece.first_resample + at.resample
                     survivors.bound[n_found] = lane(bounds[group], place % LANES)
