@@ -1,4 +1,4 @@
-// Count a tile's tables and bound them, in registers. Only the entries that reach a threshold are written.
+// Count a stack's tables and bound them, in registers. Only the entries that reach a threshold are written.
 //
 // The product runs one of two ways. With BY_RESAMPLE, a block has one anchor: its passes hold only the samples
 // at that anchor's rare levels, and the right items are resamples. Otherwise it has one resample: its passes hold
@@ -9,10 +9,18 @@
 //
 // Macros: BY_RESAMPLE, BOUND and MAIN_EFFECT (as in tables/screens.py), WEIGHTED, MISSING, PREFIXED, FOLDS,
 // SUBTRACTS and WIDE. A block takes one task (x, then z) by 64 partners (y).
-// A task is an anchor, or else a strip of anchors.
+// A task is an anchor, or else a strip of anchors, under one prefix. A launch may serve many prefixes: the operands
+// and sums of each follow those of the one before.
 #include "chosen_bound.cuh"
 #include "product.cuh"
 #include "survivor.cuh"
+
+struct Task {
+  int prefix;      // of the launch
+  int anchor;      // with BY_RESAMPLE its own, or else that of right item 0
+  int item_start;  // its right items
+  int item_stop;
+};
 
 // A *visit* is one prefix cell of one training set, and a *slice* is one counted quantity of a visit.
 struct Arguments {
@@ -20,17 +28,19 @@ struct Arguments {
   const u32* right;
   const int* left_steps;
   const int* run_starts;
-  const u32* left_sums;          // [slice][row], or with BY_RESAMPLE [task][prefix cell][anchor's plane][row]
-  const u32* right_sums;         // [slice][row], or with BY_RESAMPLE [task][slice][anchor's plane][resample]
+  const u32* left_sums;          // [prefix][slice][row], or with BY_RESAMPLE [task][prefix cell][anchor's plane][row]
+  const u32* right_sums;         // [prefix][slice][row], or with BY_RESAMPLE [task][slice][anchor's plane][resample]
   const u32* totals;             // left_sums, for a row of ones
   const u32* margins;            // BY_RESAMPLE: see margin_index
-  const u32* partner_sizes;      // BY_RESAMPLE: [prefix cell][row], whatever the anchor's level
-  const u32* resample_totals;    // BY_RESAMPLE: [slice][resample], likewise
-  const u32* prefix_cell_sizes;  // BY_RESAMPLE: [prefix cell]
+  const u32* partner_sizes;      // BY_RESAMPLE: [prefix][prefix cell][row], whatever the anchor's level
+  const u32* resample_totals;    // BY_RESAMPLE: [prefix][slice][resample], likewise
+  const u32* prefix_cell_sizes;  // BY_RESAMPLE: [prefix][prefix cell]
   const float* partner_losses;   // squares lost to missing calls: [partner], or [partner][resample]
   const float* anchor_losses;    // [anchor], or [task][resample]
+  const float* prefix_losses;    // [prefix], or with BY_RESAMPLE a part of anchor_losses
   const float* thresholds;       // [1 + held-out parts], or [1 + held-out parts][resample]
   const TrainingSet* sets;
+  const Task* tasks;
   Survivor* survivors;
   u32* n_found;
   u32 capacity;
@@ -38,22 +48,20 @@ struct Arguments {
   int right_rows;
   int partner_sizes_stride;
   int n_tasks;
-  int task_items;
+  int n_prefixes;
+  int first_tile;  // of the stack: the one with prefix 0
   int task_runs;
   int n_sets;
   int n_prefix_cells;
   int n_digits;
   u32 centre;
   float error;
-  float prefix_loss;
   int first_partner;  // of the left operand
-  int partner_start;  // of the tile
+  int partner_start;  // of the stack
   int partner_stop;
-  int first_anchor;
+  int look_back;  // a partner may be one of so many SNPs up to its anchor
   int anchor_step;
   int first_resample;
-  int item_start;  // the right items that lie in the tile
-  int item_stop;
   int pair_anchor_rows;
   const u32* pair_counts;  // SUBTRACTS: laid out as margins, with the anchors' rows in place of resamples
 };
@@ -112,7 +120,8 @@ INLINE float lost_squares(const Arguments& a, const Place& place, int entry) {
   if (!kContinuous || !kMissing) return 0.0f;
   const int partner = place.partner + partner_offset(entry);
   if (!kByResample)
-    return a.prefix_loss + a.partner_losses[partner] + item_value(a.anchor_losses + place.item, entry);
+    return (kPrefixed ? a.prefix_losses[place.prefix] : 0.0f) + a.partner_losses[partner] +
+           item_value(a.anchor_losses + place.item, entry);
   return item_value(a.partner_losses + (partner * a.right_rows + place.item), entry) +
          item_value(a.anchor_losses + (place.task * a.right_rows + place.item), entry);
 }
@@ -177,14 +186,16 @@ INLINE void bound_tile(const Arguments& a, const Place& place, Counter& counter,
   }
 }
 
-// Entries outside the tile are counted like any other, and dropped only here.
+// Entries outside the task are counted like any other, and dropped only here.
 INLINE void keep(const Arguments& a, const Place& place, int entry, float bound) {
+  const Task& task = a.tasks[place.task];
   const int item = place.item + item_offset(entry);
   const int partner = a.first_partner + place.partner + partner_offset(entry);
-  const int anchor = a.first_anchor + (kByResample ? place.task : item) * a.anchor_step;
-  if (item < a.item_start || item >= a.item_stop) return;
-  if (partner <= anchor || partner < a.partner_start || partner >= a.partner_stop) return;
-  append({anchor, partner, a.first_resample + (kByResample ? item : 0), bound}, a.survivors, a.n_found, a.capacity);
+  const int anchor = task.anchor + (kByResample ? 0 : item * a.anchor_step);
+  if (item < task.item_start || item >= task.item_stop) return;
+  if (partner + a.look_back <= anchor || partner < a.partner_start || partner >= a.partner_stop) return;
+  append({anchor, partner, a.first_resample + (kByResample ? item : 0), bound, a.first_tile + place.prefix},
+         a.survivors, a.n_found, a.capacity);
 }
 
 INLINE void keep_survivors(const Arguments& a, const Place& place, const float (&bounds)[kEntries]) {
@@ -200,19 +211,23 @@ INLINE void keep_survivors(const Arguments& a, const Place& place, const float (
 // With BY_RESAMPLE, two small blocks share a multiprocessor, so that one screens while the other counts.
 extern "C" __global__ void __launch_bounds__(Counter::kThreads, kByResample ? 2 : 1) screen(const Arguments a) {
   // Blocks that run together share a few tasks and a few partners, and so find their operands in L2.
-  const int task = blockIdx.z * gridDim.x + blockIdx.x, first_partner = blockIdx.y * kBlockPartners;
+  const int index = blockIdx.z * gridDim.x + blockIdx.x, first_partner = blockIdx.y * kBlockPartners;
+  if (index >= a.n_tasks) return;
+  const Task task = a.tasks[index];
+  const int prefix = kPrefixed ? task.prefix : 0;
   const int last_partner = a.first_partner + first_partner + kBlockPartners - 1;
-  const int n_earlier_anchors = (last_partner - a.first_anchor + a.anchor_step - 1) / a.anchor_step;
-  const int first_item = kByResample ? 0 : task * a.task_items;
-  const int end_item =
-      min(first_item + a.task_items, kByResample ? a.item_stop : min(a.item_stop, n_earlier_anchors));
-  if (task >= a.n_tasks || first_item >= end_item || (kByResample && task >= n_earlier_anchors)) return;
+  const int n_earlier_anchors = (last_partner + a.look_back - task.anchor + a.anchor_step - 1) / a.anchor_step;
+  const int end_item = kByResample ? task.item_stop : min(task.item_stop, n_earlier_anchors);
+  if (task.item_start >= end_item || n_earlier_anchors <= 0) return;
 
+  // Operands end on a multiple of 64 items, and only a tile of 96 may run past that.
+  constexpr int kAlignment = Counter::kTileItems == 96 ? 64 : Counter::kTileItems;
+  const int first_item = kByResample ? 0 : task.item_start / kAlignment * kAlignment;
   const int n_tiles = (end_item - first_item + Counter::kTileItems - 1) / Counter::kTileItems;
-  const int* run_starts = a.run_starts + (kByResample ? task * a.task_runs : 0);
+  const int* run_starts = a.run_starts + (kByResample ? index : prefix) * a.task_runs;
   Counter counter({a.left, a.right, a.left_rows, a.right_rows, a.left_steps, run_starts}, first_partner,
                   first_item, n_tiles, a.task_runs);
-  Place place = {task, first_partner + Counter::warp_partner() + Counter::lane() / 4,
+  Place place = {index, prefix, first_partner + Counter::warp_partner() + Counter::lane() / 4,
                  first_item + Counter::warp_item() + Counter::lane() % 4 * 2};
 #pragma unroll 1
   for (int tile = 0; tile < n_tiles; ++tile, place.item += Counter::kTileItems) {

@@ -9,6 +9,7 @@ struct Survivor {
   int partner;
   int resample;
   float bound;
+  int tile;  // of a stack
 };
 
 // Once the list has overflowed, counting on would be slow and could wrap around.

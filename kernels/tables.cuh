@@ -12,7 +12,7 @@ constexpr int kQuantities = kFixedSizes ? 1 : 2;
 
 // A thread's first entry, counted from the start of each operand.
 struct Place {
-  int task, partner, item;
+  int task, prefix, partner, item;
 };
 
 // A thread's entries follow the fragments: 2 partners by 2 neighbouring items in each group.
@@ -107,13 +107,14 @@ class PrefixCellTables {
     if (!kFixedSizes) return counted(0, entry, i, j) + (kCountsControls ? counted(1, entry, i, j) : 0);
     const int pass = (place_.task * n_prefix_cells_ + prefix_cell_) * kPlanes + i - 1;
     if (i && j) return partner_sum(a_.left_sums, pass, a_.left_rows, entry, j - 1);
-    if (j) return partner_sum(a_.partner_sizes, prefix_cell_, a_.partner_sizes_stride, entry, j - 1);
-    return i ? a_.totals[pass] : a_.prefix_cell_sizes[prefix_cell_];
+    const int cell = place_.prefix * n_prefix_cells_ + prefix_cell_;
+    if (j) return partner_sum(a_.partner_sizes, cell, a_.partner_sizes_stride, entry, j - 1);
+    return i ? a_.totals[pass] : a_.prefix_cell_sizes[cell];
   }
 
   INLINE u32 counted(int quantity, int entry, int i, int j) const {
     if (i && j) return counts_[quantity][i - 1][j - 1][entry / 4][entry % 4];
-    const int slice = first_slice_ + quantity;
+    const int own_slice = first_slice_ + quantity, slice = place_.prefix * n_slices_ + own_slice;
     if (!kByResample) {
       if (j) return partner_sum(a_.left_sums, slice, a_.left_rows, entry, j - 1);
       if (!i) return a_.totals[slice];
@@ -122,12 +123,12 @@ class PrefixCellTables {
     }
     if (j) {
       const uint4* margins = reinterpret_cast<const uint4*>(a_.margins) +
-                             margin_index(place_.partner, slice, n_slices_, place_.item,
-                                          a_.right_rows, Counter::lane());
+                             margin_index(place_.partner, slice, (kPrefixed ? a_.n_prefixes : 1) * n_slices_,
+                                          place_.item, a_.right_rows, Counter::lane());
       const uint4 four = load_vector(margins + 32 * (entry / 4 * kPlanes + j - 1));
       return entry % 4 == 0 ? four.x : entry % 4 == 1 ? four.y : entry % 4 == 2 ? four.z : four.w;
     }
-    const int pass = (place_.task * n_slices_ + slice) * kPlanes + i - 1;
+    const int pass = (place_.task * n_slices_ + own_slice) * kPlanes + i - 1;
     const u32* sums = i ? a_.right_sums + pass * a_.right_rows : a_.resample_totals + slice * a_.right_rows;
     return item_value(sums + place_.item, entry);
   }

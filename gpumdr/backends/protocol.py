@@ -226,6 +226,15 @@ class Backend(ABC, Generic[Traits]):
         tile_of = np.arange(len(parts), dtype=np.int32).repeat([len(part.bound) for part in parts])
         return StackSurvivors(tile_of, Survivors(*map(np.concatenate, zip(*parts, strict=True))))
 
+    def screen_as_stack(
+        self, screen: Screen, traits: Traits, tile: Tile, thresholds: NDArray[np.float32], capacity: int
+    ) -> Survivors | None:
+        """`screen`, for a backend that has its own `screen_stack`."""
+        if not (stacks := Stack.group([tile])):
+            return Survivors.empty()
+        found = self.screen_stack(screen, traits, stacks[0], thresholds, capacity)
+        return found.entries if found else None
+
     @abstractmethod
     def tabulate(self, traits: Traits, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:
         """The exact tables of [entry, order] rows of `genotypes`, each under its own resample of `traits`."""

@@ -3,11 +3,15 @@
 import numpy as np
 import pytest
 
+from gpumdr.backends import cpu
+from gpumdr.backends.cuda.selfcheck import _SingleEffects
 from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.plain import NumpyBackend
-from gpumdr.backends.protocol import NO_SNP, Tile
+from gpumdr.backends.protocol import NO_SNP, Stack, Tile
 from gpumdr.study.genotypes import Genotypes
+from gpumdr.tables import cells
 from gpumdr.tables.coding import Coding
+from gpumdr.tables.counting import observed_tables
 from gpumdr.tables.screens import Bound, MainEffect, Screen
 from tests.backends.available import each_backend, each_fast_backend, emulated
 from tests.studies import random_doses
@@ -67,6 +71,20 @@ def check(make_backend, name, tile, genotypes, scan_order, traits):
     return len(kept) / len(exact)
 
 
+def check_stacks(make_backend, name, stacks, genotypes, scan_order, traits):
+    """Each entry comes once, under its own tile, with its own bound."""
+    backend, thresholds = make_backend(genotypes, scan_order), np.full((traits.n_resamples, 1), -np.inf, np.float32)
+    expected, found = {}, []
+    for stack in stacks:
+        for tile in stack.tiles():
+            alone = survivors(_SingleEffects(genotypes, scan_order), name, traits, tile)
+            expected |= {(*tile.prefix, *entry): bound for entry, bound in alone.items()}
+        tile_of, (*entries, bounds) = backend.screen_stack(SCREENS[name], traits, stack, thresholds, stack.n_entries)
+        found += zip(map(tuple, np.column_stack([stack.prefixes[tile_of], *entries]).tolist()), bounds, strict=True)
+    assert len(found) == len(expected)
+    assert dict(found) == pytest.approx(expected, rel=2e-3)
+
+
 @each_fast_backend
 @pytest.mark.parametrize("name", SCREENS)
 @pytest.mark.parametrize("missing", [0, 0.05])
@@ -80,6 +98,29 @@ def test_pairs_are_bounded_tightly(make_backend, name, missing):
 @pytest.mark.parametrize("prefix", [(0,), (0, 2), (0, 1, 2)], ids=["order3", "order4", "order5"])
 def test_higher_orders(make_backend, name, prefix):
     check(make_backend, name, Tile(prefix, range(3, 6), range(11), range(2)), *prepare(name, 11, 300, 2, 0.03))
+
+
+@each_fast_backend
+@pytest.mark.parametrize("name", ["pearson", "t"])
+def test_tiles_in_a_stack_keep_their_own_prefixes_and_anchors(make_backend, name, monkeypatch):
+    """The anchors are a shard's, and a piece ends within a tile."""
+    monkeypatch.setattr(cpu, "_ANCHORS", 4)
+    tiles = [Tile(pair, range(pair[1] + 1, 11, 2), range(11), range(2)) for pair in [(0, 1), (0, 2), (1, 3), (2, 5)]]
+    stacks = Stack.group(tiles)
+    assert len(stacks) == 2
+    check_stacks(make_backend, name, stacks, *prepare(name, 11, 300, 2, 0.03))
+
+
+@each_fast_backend
+def test_an_anchor_can_meet_every_partner(make_backend):
+    genotypes, scan_order, traits = prepare("pearson", 70, 100, 1, 0.03)
+    parents = np.array([[66, 3], [0, 68]], np.int32)
+    stack = Stack(parents[:, :1], parents[:, 1] + np.array([[0], [1]], np.int32), 1, range(70), range(1), True)
+    thresholds = np.full((1, 1), -np.inf, np.float32)
+    tile, found = make_backend(genotypes, scan_order).screen_stack(SCREENS["pearson"], traits, stack, thresholds, 140)
+    assert sorted(70 * tile + found.partner) == list(range(140))
+    tables = observed_tables(genotypes, traits.coding, scan_order[np.column_stack([parents[tile], found.partner])])
+    np.testing.assert_allclose(found.bound, cells.pearson(*cells.sides(tables.counts))[:, 0], rtol=2e-3)
 
 
 @each_fast_backend

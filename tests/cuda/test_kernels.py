@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.plain import NumpyBackend
-from gpumdr.backends.protocol import Tile
+from gpumdr.backends.protocol import Backend, Stack, Tile
 from gpumdr.engine import pools, scheduler
 from gpumdr.engine.tiles import Shape
 from gpumdr.errors import BackendError
@@ -25,7 +26,7 @@ from gpumdr.study.genotypes import MISSING, Genotypes
 from gpumdr.tables.coding import Coding
 from gpumdr.tables.counting import recount
 from gpumdr.tables.screens import Bound, MainEffect, Screen
-from tests.backends.test_screens import SCREENS, check, prepare, survivors
+from tests.backends.test_screens import SCREENS, check, check_stacks, prepare, survivors
 from tests.cuda.variants import SOME_VARIANTS
 from tests.engine import test_brute_force
 from tests.studies import random_doses
@@ -53,10 +54,12 @@ class OneWay:
         self.runner = Runner(self.gpu, genotypes, scan_order)
         return self
 
-    def screen(self, screen, traits, tile, thresholds, capacity):
+    screen = Backend.screen_as_stack
+
+    def screen_stack(self, screen, traits, stack, thresholds, capacity):
         missing = self.runner.workspace.missing
-        variant = Variant.choose(screen, traits.coding, self.by_resample, missing, bool(tile.prefix))
-        return self.runner.screen(variant, traits, tile, thresholds, capacity)
+        variant = Variant.choose(screen, traits.coding, self.by_resample, missing, stack.order > 2)
+        return self.runner.screen(variant, traits, stack, thresholds, capacity)
 
 
 @pytest.mark.parametrize("variant", SOME_VARIANTS, ids=lambda variant: str(variant.kernel))
@@ -82,10 +85,27 @@ def test_other_architectures_count_the_same(architecture, variant):
 
 
 @pytest.mark.parametrize("name", ["pearson", "t-levels", "accuracy"])
-@pytest.mark.parametrize("prefix", [(0, 2), (0, 1, 2)], ids=["order4", "order5"])
-def test_high_orders_by_resample(gpu, name, prefix):
-    tile = Tile(prefix, range(3, 5), range(9), range(3))
-    check(OneWay(gpu, True), name, tile, *prepare(name, 9, 300, 3, 0.03))
+@pytest.mark.parametrize("prefixes", [[(0, 2), (0, 1)], [(0, 1, 2)]], ids=["order4", "order5"])
+def test_high_orders_by_resample(gpu, name, prefixes):
+    tiles = [Tile(prefix, range(prefix[-1] + 1, 4), range(9), range(3)) for prefix in prefixes]
+    check_stacks(OneWay(gpu, True), name, Stack.group(tiles), *prepare(name, 9, 300, 3, 0.03))
+
+
+@each_way
+def test_one_launch_serves_many_prefixes(by_resample):
+    gpu, tiles = EmulatedGpu(), [Tile(pair, range(5, 6), range(8), range(1)) for pair in combinations(range(5), 2)]
+    check_stacks(OneWay(gpu, by_resample), "pearson", Stack.group(tiles), *prepare("pearson", 8, 100, 1, 0.03))
+    assert sum(kernel.name == "screen" for kernel in gpu.launched) == 1
+
+
+@each_way
+@pytest.mark.parametrize("memory", [2**18, 2**22])
+def test_a_stack_streams_through_a_small_gpu(gpu, by_resample, memory):
+    """Its tiles go a few at a time, and their anchors lie in different blocks and spans."""
+    gpu.memory = memory
+    firsts = [3, 130, 62, 131, 127]
+    tiles = [Tile((first - 1,), range(first, first + 3), range(125, 140), range(2)) for first in firsts]
+    check_stacks(OneWay(gpu, by_resample), "t-levels", Stack.group(tiles), *prepare("t-levels", 140, 70, 2, 0.03))
 
 
 @pytest.mark.parametrize("scenario", ["plain", "few-cases", "outliers"])

@@ -98,11 +98,7 @@ class CpuBackend(DigitPlaneBackend):
         if traits.spectra and transform.suits(screen, traits.coding):
             pieces = transform.TileTransform(self.genotypes, self.scan_order, traits.spectra, tile, screen, thresholds)
             return pieces.survivors(capacity)
-        stacks = Stack.group([tile])
-        if not stacks:
-            return Survivors.empty()
-        found = self.screen_stack(screen, traits, stacks[0], thresholds, capacity)
-        return found and found.entries
+        return self.screen_as_stack(screen, traits, tile, thresholds, capacity)
 
     def screen_stack(
         self, screen: Screen, traits: DigitPlanes, stack: Stack, thresholds: NDArray[np.float32], capacity: int

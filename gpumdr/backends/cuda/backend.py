@@ -17,7 +17,7 @@ from gpumdr.backends.cuda.runner import Runner
 from gpumdr.backends.cuda.selfcheck import check_screen, check_tabulate, check_transform
 from gpumdr.backends.cuda.variants import TransformVariant, Variant
 from gpumdr.backends.digit_planes import DigitPlaneBackend, DigitPlanes
-from gpumdr.backends.protocol import NO_SNP, Survivors, Tile
+from gpumdr.backends.protocol import NO_SNP, Stack, StackSurvivors, Survivors, Tile
 from gpumdr.backends.spectra import Spectra
 from gpumdr.nulls.orbits import Orbits
 from gpumdr.nulls.permutations import Permutations
@@ -62,13 +62,20 @@ class CudaBackend(DigitPlaneBackend):
         if traits.spectra and (transform := self._transform(screen, traits.spectra, order)):
             self._check_once(check_transform, transform)
             return self._runner.transform(transform, traits.spectra, tile, thresholds, capacity)
-        by_resample = len(tile.resamples) >= self.many_resamples or order == 1
+        return self.screen_as_stack(screen, traits, tile, thresholds, capacity)
+
+    def screen_stack(
+        self, screen: Screen, traits: DigitPlanes, stack: Stack, thresholds: NDArray[np.float32], capacity: int
+    ) -> StackSurvivors | None:
+        if self._transform(screen, traits.spectra, stack.order):
+            return super().screen_stack(screen, traits, stack, thresholds, capacity)
+        by_resample = len(stack.resamples) >= self.many_resamples or stack.order == 1
         missing = self._runner.workspace.missing
-        variant = Variant.choose(screen, traits.coding, by_resample, missing, prefixed=bool(tile.prefix))
-        if stored_pairs.pay_off(self._runner.workspace, variant, traits, tile):
+        variant = Variant.choose(screen, traits.coding, by_resample, missing, prefixed=stack.order > 2)
+        if stored_pairs.pay_off(self._runner.workspace, variant, traits, stack):
             variant = variant._replace(subtracts=True)
         self._check_once(check_screen, variant)
-        return self._runner.screen(variant, traits, tile, thresholds, capacity)
+        return self._runner.screen(variant, traits, stack, thresholds, capacity)
 
     def tabulate(self, traits: DigitPlanes, combinations: NDArray[np.int32], resamples: NDArray[np.int32]) -> Tables:
         n_entries, order = combinations.shape

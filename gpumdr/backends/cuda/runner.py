@@ -13,20 +13,20 @@ from numpy.typing import NDArray
 from gpumdr.backends.cuda import by_anchor, by_resample
 from gpumdr.backends.cuda.by_transform import TransformLaunches
 from gpumdr.backends.cuda.gpu import Gpu
-from gpumdr.backends.cuda.launches import TileLaunches
+from gpumdr.backends.cuda.launches import StackLaunches
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.backends.cuda.survivor_list import SurvivorList
 from gpumdr.backends.cuda.variants import TransformVariant, Variant
 from gpumdr.backends.cuda.workspace import Workspace
 from gpumdr.backends.digit_planes import DigitPlanes
-from gpumdr.backends.protocol import Survivors, Tile
+from gpumdr.backends.protocol import Stack, StackSurvivors, Survivors, Tile
 from gpumdr.backends.spectra import Spectra
 from gpumdr.study.genotypes import Genotypes
 from gpumdr.tables.coding import Tables
 
 
 class Runner:
-    """A thread queues its whole tile and then waits without the lock, so the GPU always has the next one."""
+    """A thread queues its whole stack and then waits without the lock, so the GPU always has the next one."""
 
     def __init__(self, gpu: Gpu, genotypes: Genotypes, scan_order: NDArray[np.int32]) -> None:
         self.gpu = gpu
@@ -40,30 +40,31 @@ class Runner:
         return self._keys.setdefault(traits, next(self._new_keys))
 
     def screen(
-        self, variant: Variant, traits: DigitPlanes, tile: Tile, thresholds: NDArray[np.float32], capacity: int
-    ) -> Survivors | None:
-        def enqueue(tile: Tile, found: SurvivorList) -> None:
-            launches = TileLaunches(self.workspace, variant, traits, self._key(traits), tile, found)
+        self, variant: Variant, traits: DigitPlanes, stack: Stack, thresholds: NDArray[np.float32], capacity: int
+    ) -> StackSurvivors | None:
+        def enqueue(found: SurvivorList) -> None:
+            launches = StackLaunches(self.workspace, variant, traits, self._key(traits), stack, found)
             (by_resample if variant.by_resample else by_anchor).enqueue(launches, np.asarray(thresholds, np.float32))
 
-        return self._run(enqueue, tile, capacity)
+        return self._run(enqueue, min(capacity, stack.n_entries))
 
     def transform(
         self, variant: TransformVariant, spectra: Spectra, tile: Tile, thresholds: NDArray[np.float32], capacity: int
     ) -> Survivors | None:
-        def enqueue(tile: Tile, found: SurvivorList) -> None:
+        def enqueue(found: SurvivorList) -> None:
             launches = TransformLaunches(self.workspace, variant, spectra, self._key(spectra))
-            launches.enqueue(tile, thresholds, found)
+            launches.enqueue(tile._replace(anchors=tile.useful_anchors), thresholds, found)
 
-        return self._run(enqueue, tile, capacity)
-
-    def _run(self, enqueue: Callable[[Tile, SurvivorList], None], tile: Tile, capacity: int) -> Survivors | None:
-        if not (n_entries := tile.n_entries):
+        if not tile.n_entries:
             return Survivors.empty()
+        found = self._run(enqueue, min(capacity, tile.n_entries))
+        return found.entries if found else None
+
+    def _run(self, enqueue: Callable[[SurvivorList], None], capacity: int) -> StackSurvivors | None:
         with self.gpu.working():
             with self._queueing:
-                found = SurvivorList(self.gpu, min(capacity, n_entries))
-                enqueue(tile._replace(anchors=tile.useful_anchors), found)
+                found = SurvivorList(self.gpu, capacity)
+                enqueue(found)
                 mark = self.gpu.mark()
                 self._has_screened = True
             return found.download(mark)

@@ -81,19 +81,15 @@ def _separate_levels(bits: Words, snps: NDArray[np.int32], planes: Words) -> Non
                 rows[2, word] = low & high
 
 
-def prefix_cell_masks(genotypes: Genotypes, prefix: NDArray[np.int32], with_union: bool) -> Words:
-    """[prefix cell, word]: the cells of the prefix, after their union if that is wanted."""
-    prefix_cells = pack_bits(np.ones((1, genotypes.n_samples), bool))
-    for low, high in genotypes.planes[prefix]:
-        levels = np.array([~(low | high), low & ~high, high & ~low])
-        prefix_cells = (prefix_cells[:, None] & levels).reshape(-1, len(low))
-    return np.vstack([np.bitwise_or.reduce(prefix_cells), prefix_cells]) if with_union else prefix_cells
+def union_first(cells: Words) -> Words:
+    """[prefix, prefix cell, word]"""
+    return np.concatenate([np.bitwise_or.reduce(cells, axis=1, keepdims=True), cells], axis=1)
 
 
 def common_last(levels: Words, n_samples: int, with_missing: bool) -> Words:
-    """[prefix cell, word]: the samples at none of a SNP's levels if those are wanted, its rare levels, and level 0."""
-    missing = pack_bits(np.ones((1, n_samples), bool)) & ~np.bitwise_or.reduce(levels)
-    return np.vstack([missing[: int(with_missing)], levels[1:], levels[:1]])
+    """[SNP, prefix cell, word]: the samples at none of its levels if those are wanted, its rare levels, and level 0."""
+    missing = pack_bits(np.ones(n_samples, bool)) & ~np.bitwise_or.reduce(levels, axis=1, keepdims=True)
+    return np.concatenate([missing[:, : int(with_missing)], levels[:, 1:], levels[:, :1]], axis=1)
 
 
 def pass_lengths(variant: Variant, traits: DigitPlanes) -> list[int]:

@@ -16,7 +16,7 @@ from gpumdr.backends.cuda.terms import N_ELEMENTS, most_lost, whole_terms
 from gpumdr.backends.cuda.variants import TransformVariant, Variant
 from gpumdr.backends.digit_planes import DigitPlanes
 from gpumdr.backends.plain import NumpyBackend
-from gpumdr.backends.protocol import Survivors, Tile
+from gpumdr.backends.protocol import Stack, Survivors, Tile
 from gpumdr.backends.spectra import Spectra
 from gpumdr.errors import BackendError
 from gpumdr.nulls.orbits import Orbits
@@ -37,17 +37,22 @@ _MOST_EXCESS = {Bound.DEVIANCE: 0.02, Bound.K2: 0.04}
 
 def check_screen(gpu: Gpu, variant: Variant) -> None:
     genotypes, traits = _study(variant)
-    prefix = (0,) * variant.prefixed
-    if variant.by_resample:
-        tile = Tile(prefix, range(1, 3), range(_N_SNPS), range(_N_RESAMPLES))
-    else:
-        tile = Tile(prefix, range(1, _N_SNPS), range(_N_SNPS), range(1, 2))
+    ends, resamples = ((1, 2, 3), range(_N_RESAMPLES)) if variant.by_resample else ((1, 20, _N_SNPS), range(1, 2))
+    # Two prefixes share the anchors between them.
+    shares = [((0,), ends[:2]), ((1,), ends[1:])] if variant.prefixed else [((), ends[::2])]
+    (stack,) = Stack.group([Tile(prefix, range(*anchors), range(_N_SNPS), resamples) for prefix, anchors in shares])
     scan_order = np.arange(_N_SNPS, dtype=np.int32)
     thresholds = np.full((_N_RESAMPLES, 1 + traits.coding.n_held_out), np.inf, np.float32)
     thresholds[:, 0] = -np.inf
     screen, runner = Screen(variant.bound, variant.main_effect), Runner(gpu, genotypes, scan_order)
-    expected = _bounds(_SingleEffects(genotypes, scan_order).screen(screen, traits, tile, thresholds, 2**20))
-    if not _agrees(partial(runner.screen, variant, traits, tile), thresholds, expected, variant.bound):
+    defined = _SingleEffects(genotypes, scan_order).screen_stack(screen, traits, stack, thresholds, 2**20)
+
+    def run(thresholds: NDArray[np.float32], capacity: int) -> Survivors | None:
+        found = runner.screen(variant, traits, stack, thresholds, capacity)
+        in_place = found and (found.tile == (found.entries.anchor >= stack.anchors[1, 0])).all()
+        return found.entries if found and in_place else None
+
+    if not _agrees(run, thresholds, _bounds(defined.entries if defined else None), variant.bound):
         raise _failure(gpu, str(variant.kernel))
 
 

@@ -9,13 +9,13 @@ import math
 from typing import NamedTuple
 
 from gpumdr.backends.cuda.gpu import Buffer
-from gpumdr.backends.cuda.launches import TileLaunches
+from gpumdr.backends.cuda.launches import StackLaunches
 from gpumdr.backends.cuda.samples import BLOCK, SampleLists, Words, padded
 from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.backends.cuda.variants import Variant
 from gpumdr.backends.cuda.workspace import Operand, Window, Workspace
 from gpumdr.backends.digit_planes import DigitPlanes
-from gpumdr.backends.protocol import Tile
+from gpumdr.backends.protocol import Stack
 
 FEWEST_SAMPLES = 2**14
 """Well below this, a triple's time goes into its bound, and subtracting only adds to it."""
@@ -38,24 +38,25 @@ def pair_bytes(variant: Variant) -> int:
     return 4 * _N_QUANTITIES * variant.n_planes**2
 
 
-def pay_off(workspace: Workspace, variant: Variant, traits: DigitPlanes, tile: Tile) -> bool:
+def pay_off(workspace: Workspace, variant: Variant, traits: DigitPlanes, stack: Stack) -> bool:
     """Only if every pair stays in the cache: counting them again for each prefix would cost more than it saves."""
-    if not variant.can_subtract or len(tile.prefix) != 1 or workspace.genotypes.n_samples < FEWEST_SAMPLES:
+    few = workspace.genotypes.n_samples < FEWEST_SAMPLES
+    if few or not variant.can_subtract or stack.order != 3 or stack.every_partner:
         return False
     # From prefix to prefix, a shard's anchors start at every offset within their step.
-    n_snps, step = len(workspace.scan_order), tile.anchors.step
+    n_snps, step = len(workspace.scan_order), stack.step
     n_pairs = step * padded(-(-n_snps // step)) * padded(n_snps)
     return n_pairs * pair_bytes(variant) * len(traits.planes) <= workspace.gpu.memory // 4
 
 
-def longest_span(launches: TileLaunches) -> int:
+def longest_span(launches: StackLaunches) -> int:
     """A power of two, whose pairs with another such span take at most 1/32 of the GPU."""
     side = math.isqrt(launches.gpu.memory // 32 // pair_bytes(launches.variant))
     return 1 << (max(BLOCK, side).bit_length() - 1)
 
 
 def of_windows(
-    launches: TileLaunches, resample: range, features: Words, anchors: Window, partners: Window
+    launches: StackLaunches, resample: range, features: Words, anchors: Window, partners: Window
 ) -> StoredPairs:
     spans, n_planes = (anchors.span, partners.span), launches.variant.n_planes
     stored = launches.cached(("pairs", resample, spans), lambda: _count(launches, features, *spans))
@@ -67,7 +68,7 @@ def of_windows(
     )
 
 
-def sum_last_prefix_cell(launches: TileLaunches, operand: Operand, whole: Buffer, whole_stride: int) -> None:
+def sum_last_prefix_cell(launches: StackLaunches, operand: Operand, whole: Buffer, whole_stride: int) -> None:
     launches.gpu.launch(
         Kernel("last_prefix_cell"),
         (_N_QUANTITIES, operand.n_rows // 64),
@@ -76,11 +77,11 @@ def sum_last_prefix_cell(launches: TileLaunches, operand: Operand, whole: Buffer
         sums=operand.sums,
         whole_stride=whole_stride,
         n_rows=operand.n_rows,
-        n_prefix_cells=len(launches.prefix_cells),
+        n_prefix_cells=launches.n_prefix_cells,
     )
 
 
-def _count(launches: TileLaunches, features: Words, anchors: range, partners: range) -> StoredPairs:
+def _count(launches: StackLaunches, features: Words, anchors: range, partners: range) -> StoredPairs:
     workspace = launches.workspace
     steps = workspace.steps(SampleLists.of(features))
     right, left = (workspace.snp_operand(Window(span, 0, range(len(span))), steps) for span in (anchors, partners))

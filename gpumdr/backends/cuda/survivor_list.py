@@ -1,4 +1,4 @@
-"""The list that a tile's kernels append their survivors to. See kernels/survivor.cuh."""
+"""The list that a stack's kernels append their survivors to. See kernels/survivor.cuh."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumdr.backends.cuda.gpu import Gpu
 from gpumdr.backends.cuda.sources import layout
-from gpumdr.backends.protocol import Survivors
+from gpumdr.backends.protocol import StackSurvivors, Survivors
 
 
 class SurvivorList:
@@ -22,12 +22,13 @@ class SurvivorList:
     def arguments(self) -> dict[str, Any]:
         return {"survivors": self._entries, "n_found": self._n_found, "capacity": self._capacity}
 
-    def download(self, mark: Any) -> Survivors | None:
+    def download(self, mark: Any) -> StackSurvivors | None:
         """None if they did not fit."""
         n_found = int(self._gpu.download(self._n_found, 1, mark)[0])
         if n_found > self._capacity:
             return None
         if not n_found:
-            return Survivors.empty()
+            return StackSurvivors(np.empty(0, np.int32), Survivors.empty())
         found = self._gpu.download(self._entries, n_found, mark)
-        return Survivors(*(np.ascontiguousarray(found[field]) for field in Survivors._fields))
+        tile, *fields = (np.ascontiguousarray(found[field]) for field in ("tile", *Survivors._fields))
+        return StackSurvivors(tile, Survivors(*fields))
