@@ -311,10 +311,13 @@ bit_count = _llvm_function("ctpop")
 sum_of_lanes = _llvm_function("vector.reduce.add", reduces=True)
 
 
-def _conversion(dtype: Any, instruction: str) -> Any:
+def _conversion(dtype: Any) -> Any:
     @intrinsic
     def convert(typing: Any, vector: Any) -> Any:
         kind = VectorType(dtype, vector.lanes)
+        instruction = "fpext" if dtype.bitwidth > vector.dtype.bitwidth else "fptrunc"
+        if types.int32 in (vector.dtype, dtype):
+            instruction = "fptosi" if dtype == types.int32 else "sitofp"
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return getattr(builder, instruction)(arguments[0], context.get_value_type(kind))
@@ -324,8 +327,7 @@ def _conversion(dtype: Any, instruction: str) -> Any:
     return convert
 
 
-to_float32 = _conversion(types.float32, "sitofp")
-to_int32 = _conversion(types.int32, "fptosi")
+to_float32, to_float64, to_int32 = map(_conversion, (types.float32, types.float64, types.int32))
 
 
 @intrinsic

@@ -76,7 +76,7 @@ class NumpyBackend(DigitPlaneBackend):
         counts, weights, fixed = training[0], training[-1], traits.fixed
         match screen.bound:
             case Bound.PEARSON:
-                limits = bounds.pearson(counts[0], counts[1])
+                limits = bounds.pearson(counts[0], counts[1], screen.main_effect)
             case Bound.ACCURACY:
                 limits = bounds.accuracy(weights[0], weights[1], fixed.error_sum if fixed else 0)
             case Bound.DEVIANCE:

@@ -23,6 +23,7 @@ from gpumdr.engine.listed import ListedTile
 from gpumdr.engine.tiles import TileRun, split
 from gpumdr.engine.trial import Trial
 from gpumdr.tables.by_sample import BySample
+from gpumdr.tables.coding import Tables
 from gpumdr.tables.samples import holders_of
 
 MOST_SURVIVORS = 2**18
@@ -108,8 +109,9 @@ class Worker:
         while pending:
             counting -= time.perf_counter()
             screened = self._screen_some(traits, order, pending, collector)
+            hopeful = self._bounded(traits, Candidates.join(screened), collector) if screened else None
             counting += time.perf_counter()
-            for round_ in Candidates.join(screened).rounds() if screened else ():
+            for round_ in hopeful.rounds() if hopeful else ():
                 new = self._score_candidates(traits, round_, collector)
                 if new is not None and len(new.scores):
                     collector = collector.add(new)
@@ -130,9 +132,13 @@ class Worker:
         needed = self.job.statistic.to_bound(_lowered(floors)).astype(np.float32)
         return np.where(np.isfinite(needed), np.nextafter(needed, np.float32(-np.inf)), needed)
 
+    def _exact_bounds(self, tables: Tables) -> Floats:
+        return self.job.statistic.to_bound(self.job.statistic.score(tables)[:, 0])
+
     def _screen_some(self, traits: Any, order: int, pending: list[Stack], collector: Collector) -> list[Candidates]:
         """Take stacks from the end of `pending`, splitting those that overflow, until there is enough to score."""
         screen, thresholds = self.job.statistic.screen(order), self._bounds_needed(collector.floors)
+        screen = screen and screen._replace(exact=self._exact_bounds)
         floorless, most = np.isneginf(collector.floors.min(axis=1)), MOST_SURVIVORS
         screened, n_found = [], 0
         while pending and n_found < candidates.FIRST_ROUND:
@@ -150,6 +156,14 @@ class Worker:
                 screened.append(Candidates.of(stack, survivors))
                 n_found += len(survivors.tile)
         return screened
+
+    def _bounded(self, traits: Any, found: Candidates, collector: Collector) -> Candidates:
+        """No backend screens a statistic that works from each sample's cell, so it bounds its own entries."""
+        if not isinstance(statistic := self.job.statistic, BySample):
+            return found
+        entries = found.combinations(self.job.scan_order), (traits, found.resample)
+        thresholds = self._bounds_needed(collector.floors)
+        return found._replace(bound=statistic.bound_entries(self.job.genotypes, *entries, thresholds))
 
     def _score_candidates(self, traits: Any, survivors: Candidates, collector: Collector) -> Entries | None:
         # The floors may have risen since the screen, and a reported combination has its own.

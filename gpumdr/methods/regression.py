@@ -12,7 +12,7 @@ import numpy as np
 
 from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
-from gpumdr.tables import cells, dose_product
+from gpumdr.tables import bounds, cells, dose_product
 from gpumdr.tables.coding import Tables
 from gpumdr.tables.screens import Bound, MainEffect, Screen
 from gpumdr.tables.statistic import Claim, Description, Statistic, Tested
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from gpumdr.nulls.model import NullModel
     from gpumdr.options.method import MethodOptions
     from gpumdr.study.model import Study
+
+_MOST_OVER_SCORE = 1.05
+"""With few cases, Wald's test of the product can exceed the score test of all three terms by a few percent."""
 
 
 class Regression(Statistic):
@@ -37,8 +40,11 @@ class Regression(Statistic):
 
     def score(self, tables: Tables) -> Floats:
         wald = dose_product.fit(tables).wald[:, None]
-        # Wald's test can overshoot on sparse cells. The cap is what makes the Pearson screen exact.
-        return np.minimum(wald, cells.pearson(*cells.sides(tables.counts))) if self.binary else wald
+        if not self.binary:
+            return wald
+        # It can overshoot further on sparse cells. The cap is what makes the screen exact.
+        controls, cases = tables.counts.reshape(-1, 2, 1, 3, 3).swapaxes(0, 1)
+        return np.minimum(wald, _MOST_OVER_SCORE * bounds.pearson(controls, cases, MainEffect.ALL_BUT_PRODUCT)[:, None])
 
     def describe(self, tables: Tables) -> Description:
         """H and L mark the cells that the term moves above and below what the two doses alone predict."""
@@ -47,10 +53,10 @@ class Regression(Statistic):
         return Description(cells.letters(shifts > 0, (shifts != 0) & (sizes > 0)))
 
     def screen(self, order: int) -> Screen:
-        return Screen(Bound.PEARSON) if self.binary else Screen(Bound.T_RATIO, MainEffect.DOSE)
+        return Screen(Bound.PEARSON if self.binary else Bound.T_RATIO, MainEffect.ALL_BUT_PRODUCT)
 
     def to_bound(self, statistics: Floats) -> Floats:
-        return statistics if self.binary else np.sqrt(np.maximum(statistics, 0))
+        return statistics / _MOST_OVER_SCORE if self.binary else np.sqrt(np.maximum(statistics, 0))
 
     def claim(self, order: int) -> Claim:
         return Claim(f"no dose x dose interaction on the {self.scale} scale", True, Tested.DOSE_PRODUCT)

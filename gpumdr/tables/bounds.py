@@ -10,11 +10,14 @@ from scipy.special import xlogy
 
 from gpumdr.arrays import Floats
 from gpumdr.tables.cells import ratio
+from gpumdr.tables.dose_product import COLUMNS
 from gpumdr.tables.screens import MainEffect
 
 CELLS = (-3, -2, -1)
 STIRLING_SLACK = 0.23
 """The most by which `_log_beta_limit` exceeds the true value, which it does for an empty cell."""
+LEAST_SPREAD = 1e-3
+"""Doses are whole, so a term with a smaller sum of squares left by the terms before it has none at all."""
 
 
 def _margins(table: Floats) -> list[Floats]:
@@ -49,9 +52,22 @@ def _main_squares(n: Floats, sums: Floats, main_effect: MainEffect, joint: bool)
     return np.maximum(singles.max(axis=0), joint * ratio(along**2, (n * summed**2).sum(CELLS) + 1e-9 * along))
 
 
-def pearson(controls: Floats, cases: Floats) -> Floats:
+def dose_squares(n: Floats, sums: Floats) -> tuple[Floats, Floats]:
+    """What the product of a pair's doses explains beyond them, and what all three explain."""
+    columns, explained = list(COLUMNS.T.reshape(-1, 1, 3, 3)), []
+    while columns:
+        column = columns.pop(0)
+        spread = (n * column**2).sum(CELLS, keepdims=True)
+        unit = ratio(column, np.sqrt(np.where(spread > LEAST_SPREAD, spread, 0)))
+        explained.append((unit * sums).sum(CELLS) ** 2)
+        columns = [later - unit * (n * unit * later).sum(CELLS, keepdims=True) for later in columns]
+    return explained[3], explained[1] + explained[2] + explained[3]
+
+
+def pearson(controls: Floats, cases: Floats, main_effect: MainEffect = MainEffect.NONE) -> Floats:
     n = controls + cases
-    return ratio(_between(n, cases) * n.sum(CELLS) ** 2, controls.sum(CELLS) * cases.sum(CELLS))
+    between = dose_squares(n, cases)[1] if main_effect == MainEffect.ALL_BUT_PRODUCT else _between(n, cases)
+    return ratio(between * n.sum(CELLS) ** 2, controls.sum(CELLS) * cases.sum(CELLS))
 
 
 def t_ratio(
@@ -64,7 +80,9 @@ def t_ratio(
     """
     total, between = n.sum(CELLS), _between(n, sums)
     explained = between
-    if main_effect != MainEffect.NONE:
+    if main_effect == MainEffect.ALL_BUT_PRODUCT:
+        explained, between = dose_squares(n, sums)
+    elif main_effect != MainEffect.NONE:
         explained = between - _main_squares(n, sums, main_effect, joint)
     residual = squares - ratio(sums.sum(CELLS) ** 2, total) - between
     top = np.sqrt(np.maximum(total - 2, 0)) * (np.sqrt(np.maximum(explained, 0) + 1e-12 * between) + error_norm)

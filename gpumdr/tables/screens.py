@@ -1,7 +1,11 @@
 """The cheap upper bounds that a statistic can ask a backend to screen with."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
+
+from gpumdr.arrays import Floats
+from gpumdr.tables.coding import Tables
 
 
 class Bound(IntEnum):
@@ -26,6 +30,8 @@ class MainEffect(IntEnum):
     DOSE = 1
     """T_RATIO only."""
     LEVELS = 2
+    ALL_BUT_PRODUCT = 3
+    """Pairs only. T_RATIO is then the t of the doses' product, and PEARSON keeps only the doses and their product."""
 
 
 class Pooling(NamedTuple):
@@ -40,3 +46,5 @@ class Screen(NamedTuple):
     main_effect: MainEffect = MainEffect.NONE
     pooling: Pooling | None = None
     """T_RATIO only, where the statistic is the F of all H cells or of all L cells. A backend may ignore it."""
+    exact: Callable[[Tables], Floats] | None = None
+    """[table]: the statistic itself on the bound's scale, for a backend that has exact tables at hand."""

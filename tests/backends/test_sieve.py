@@ -6,7 +6,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from gpumdr.backends.cpu import CpuBackend, sieve, transform
+from gpumdr.backends.cpu import CpuBackend, transform
+from gpumdr.backends.cpu.transform import sieve
+from gpumdr.backends.cpu.transform.buckets import Form
 from gpumdr.backends.digit_planes import GroupPlanes
 from gpumdr.backends.protocol import Tile
 from gpumdr.backends.spectra import Spectra
@@ -22,7 +24,7 @@ def sieved(monkeypatch):
     calls, kernel = [], transform.screen_partners
 
     def recording(n_planes, terms, anchors, partners, *rest):
-        calls.append(len(partners.short_margins) > 0)
+        calls.append(partners.form == Form.SHORT)
         return kernel(n_planes, terms, anchors, partners, *rest)
 
     monkeypatch.setattr(transform, "_SIEVE_GAIN", np.inf)

@@ -10,7 +10,8 @@ import math
 
 import numpy as np
 
-from gpumdr.jit import chosen_by_constant, inlined
+from gpumdr.backends.cpu.doses import dose_squares
+from gpumdr.jit import chosen_by_constant, inlined, subroutine
 from gpumdr.simd import (
     Vector,
     Vectors,
@@ -115,14 +116,23 @@ def _main_squares(
     return maximum(along * along / (length + _SLACK * along), single)
 
 
+@subroutine
+def _dose_squares(sizes: Vectors, tallies: Vectors) -> tuple[Vector, Vector]:
+    product, all_three = dose_squares(sizes, tallies)
+    return to_float32(product) * (1 + _SLACK), to_float32(all_three) * (1 + _SLACK)
+
+
 @inlined
 def _pearson(
     main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
 ) -> Vector:
     size, tally = maximum(_total(sizes, n_cells), 1.0), _total(tallies, n_cells)
     mean = tally / size
-    between = _between(sizes, tallies, 0, n_cells, mean) * (1 + 2 * _SLACK) + tally * 1e-10
-    return between * size / maximum(mean * (size - tally), 0.25)
+    scale = size / maximum(mean * (size - tally), 0.25)
+    quick = (_between(sizes, tallies, 0, n_cells, mean) * (1 + 2 * _SLACK) + tally * 1e-10) * scale
+    if main_effect != MainEffect.ALL_BUT_PRODUCT.value or not mask_bits(quick >= needed):
+        return quick
+    return _dose_squares(sizes, tallies)[1] * scale
 
 
 @inlined
@@ -137,7 +147,12 @@ def _t_ratio(
     quick = where(bottom > 0.0, scale * (sqrt(between) + error), np.inf)
     if main_effect == MainEffect.NONE.value or not mask_bits(quick >= needed):
         return quick
-    explained = between - _main_squares(main_effect, sizes, tallies, n_cells, size, mean)
+    if main_effect == MainEffect.ALL_BUT_PRODUCT.value:
+        explained, between = _dose_squares(sizes, tallies)
+        bottom = sqrt(maximum(squares - tally * mean - between, 0.0)) - error
+        scale = sqrt(maximum(size - 2.0, 0.0)) / bottom * (1 + _SLACK)
+    else:
+        explained = between - _main_squares(main_effect, sizes, tallies, n_cells, size, mean)
     return where(bottom > 0.0, scale * (sqrt(maximum(explained, 0.0)) + error), np.inf)
 
 

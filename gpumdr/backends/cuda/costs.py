@@ -10,7 +10,7 @@ import math
 
 from gpumdr.backends.cuda.samples import padded
 from gpumdr.backends.cuda.terms import MOST_ROUNDS, N_ELEMENTS, count_rounds, whole_terms
-from gpumdr.backends.cuda.variants import TransformVariant
+from gpumdr.backends.cuda.variants import TransformVariant, taken_off
 from gpumdr.backends.spectra import Spectra
 from gpumdr.tables.screens import Screen
 
@@ -36,7 +36,7 @@ def choose_transform(screen: Screen, spectra: Spectra, missing: bool, architectu
     stored = costs[True] < costs[False]
     if costs[stored] >= _product_cost(spectra, missing, architecture):
         return None
-    return TransformVariant(screen.bound, screen.main_effect, missing, stored)
+    return TransformVariant(screen.bound, taken_off(screen), missing, stored)
 
 
 def _product_cost(spectra: Spectra, missing: bool, architecture: int) -> float:

@@ -10,7 +10,17 @@ from gpumdr.backends.cuda.sources import Kernel
 from gpumdr.tables.coding import Coding
 from gpumdr.tables.screens import Bound, MainEffect, Screen
 
-_MAIN_EFFECTS = {Bound.T_RATIO: tuple(MainEffect), Bound.DEVIANCE: (MainEffect.NONE, MainEffect.LEVELS)}
+_MAIN_EFFECTS = {
+    Bound.T_RATIO: (MainEffect.NONE, MainEffect.DOSE, MainEffect.LEVELS),
+    Bound.DEVIANCE: (MainEffect.NONE, MainEffect.LEVELS),
+}
+
+
+def taken_off(screen: Screen) -> MainEffect:
+    """The product's own bound needs float64, which is slow on most cards, so they screen with a looser one."""
+    if screen.main_effect != MainEffect.ALL_BUT_PRODUCT:
+        return screen.main_effect
+    return MainEffect.DOSE if screen.bound == Bound.T_RATIO else MainEffect.NONE
 
 
 class Variant(NamedTuple):
@@ -28,7 +38,7 @@ class Variant(NamedTuple):
     @classmethod
     def choose(cls, screen: Screen, coding: Coding, by_resample: bool, missing: bool, prefixed: bool) -> Variant:
         weighted = screen.bound == Bound.ACCURACY and coding.values is not None
-        return cls(by_resample, screen.bound, screen.main_effect, weighted, missing, prefixed, coding.n_held_out > 0)
+        return cls(by_resample, screen.bound, taken_off(screen), weighted, missing, prefixed, coding.n_held_out > 0)
 
     @classmethod
     def all(cls) -> Iterator[Variant]:

@@ -1,18 +1,18 @@
 """A cell's sum under every permutation of a coset: add its samples' terms into buckets, and transform those.
 
 Partner SNPs lie across the 16-bit lanes of one register. Their planes are level 1, level 2 and, if the piece has any,
-missing calls. The transform is either *short*, and right modulo 2¹⁶, or is done on each half of the lanes in 32 bits.
-Sums may wrap on the way, since only the final ones matter.
+missing calls. Sums may wrap on the way, since only the final ones matter.
 """
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from gpumdr.backends.cpu.shorts import SHORT_LANES, hidden, narrowed, widened
-from gpumdr.backends.cpu.terms import CHUNK, HIGH_BIT, ROWS_IN_VECTOR, Int32s, Shorts, TermLists, TermTable
+from gpumdr.backends.cpu.transform.shorts import SHORT_LANES, hidden, narrowed, widened
+from gpumdr.backends.cpu.transform.terms import CHUNK, HIGH_BIT, ROWS_IN_VECTOR, Int32s, Shorts, TermLists, TermTable
 from gpumdr.jit import Constant, compiled, inlined, keep_loops, subroutine
 from gpumdr.simd import (
     REGISTER_LANES,
@@ -35,6 +35,17 @@ _PADDING = 2
 _ROW_OF_LANE = (np.arange(SHORT_LANES, dtype=np.int16) // (SHORT_LANES // ROWS_IN_VECTOR))[None]
 
 
+class Form(IntEnum):
+    """What is transformed."""
+
+    WIDE = 0
+    """Each cell, in 32 bits, for each half of the lanes in turn."""
+    SHORT = 1
+    """Each cell, modulo 2¹⁶."""
+    PRODUCT = 2
+    """Only the sum of the cells times both doses, in 32 bits. For pairs without missing calls."""
+
+
 class Buckets(NamedTuple):
     """For a bundle of anchors that are counted together, so that they share each segment while it is in cache."""
 
@@ -44,6 +55,8 @@ class Buckets(NamedTuple):
     """[anchor, half, class, chunk, bucket and plane, lane]"""
     short_sums: Shorts
     """[anchor, class, chunk, bucket and plane, lane]"""
+    products: Int32s
+    """Like `sums`, with one class and one plane."""
     sizes: Int32s
     """[anchor, half, class, plane, lane]"""
     means: Int32s
@@ -57,6 +70,7 @@ class Buckets(NamedTuple):
             aligned_zeros((n_anchors, n_classes, CHUNK * n_planes, SHORT_LANES), np.int16),
             aligned_empty((n_anchors, 2, *chunks, REGISTER_LANES), np.int32),
             aligned_empty((n_anchors, *chunks, SHORT_LANES), np.int16),
+            aligned_empty((n_anchors, 2, 1, MOST_CHUNKS, CHUNK + _PADDING, REGISTER_LANES), np.int32),
             sizes,
             means,
             _ROW_OF_LANE,
@@ -148,27 +162,67 @@ def _within_chunk(sums: Vectors, n_planes: int, out: Vectors, clear: bool) -> No
 
 
 @inlined
-def _spill(filling: Vectors, n_planes: int, kept: int, even: Vectors, odd: Vectors) -> None:
-    for index in range(CHUNK * n_planes):
-        even[index] = (even[index] & kept) + widened(filling[index], 0)
-        odd[index] = (odd[index] & kept) + widened(filling[index], 1)
-        filling[index] = 0
+def _times_doses(one_one: Vector, one_two: Vector, two_one: Vector, two_two: Vector) -> Vector:
+    return one_one + (one_two + two_one << 1) + (two_two << 2)
 
 
 @inlined
-def _finish_chunk(buckets: Buckets, anchor: int, class_: int, chunk: int, n_planes: int, short: bool) -> None:
+def _spill(buckets: Buckets, anchor: int, chunk: int, n_planes: int, form: int, kept: int) -> None:
+    """Empty the 16-bit buckets into wider ones. `kept` is 0 the first time, and then all ones."""
+    filling = registers(buckets.filling)[anchor]
+    if form == Form.PRODUCT.value:
+        for bucket in range(CHUNK):
+            a, b, c, d = (
+                filling[0, 2 * bucket],
+                filling[0, 2 * bucket + 1],
+                filling[1, 2 * bucket],
+                filling[1, 2 * bucket + 1],
+            )
+            filling[0, 2 * bucket] = filling[0, 2 * bucket + 1] = filling[1, 2 * bucket] = filling[
+                1, 2 * bucket + 1
+            ] = 0
+            even, odd = (
+                registers(buckets.products)[anchor, 0, 0, chunk],
+                registers(buckets.products)[anchor, 1, 0, chunk],
+            )
+            even[bucket] = (even[bucket] & kept) + _times_doses(
+                widened(a, 0), widened(b, 0), widened(c, 0), widened(d, 0)
+            )
+            odd[bucket] = (odd[bucket] & kept) + _times_doses(
+                widened(a, 1), widened(b, 1), widened(c, 1), widened(d, 1)
+            )
+        return
+    for class_ in range(buckets.filling.shape[1]):
+        even, odd = registers(buckets.sums)[anchor, 0, class_, chunk], registers(buckets.sums)[anchor, 1, class_, chunk]
+        for index in range(CHUNK * n_planes):
+            shorts, filling[class_, index] = filling[class_, index], 0
+            even[index] = (even[index] & kept) + widened(shorts, 0)
+            odd[index] = (odd[index] & kept) + widened(shorts, 1)
+
+
+@inlined
+def _finish_chunk(buckets: Buckets, anchor: int, chunk: int, n_planes: int, form: int) -> None:
     """The means belong in bucket 0. That is why the first chunk comes last."""
-    filling, means = registers(buckets.filling)[anchor, class_], registers(buckets.means)[anchor]
-    if short:
-        for plane in range(0 if chunk else n_planes):
-            filling[plane] += narrowed(means[0, class_, plane], means[1, class_, plane])
-        _within_chunk(filling, n_planes, registers(buckets.short_sums)[anchor, class_, chunk], True)
+    means, n_classes = registers(buckets.means)[anchor], buckets.filling.shape[1]
+    if form == Form.SHORT.value:
+        for class_ in range(n_classes):
+            filling = registers(buckets.filling)[anchor, class_]
+            for plane in range(0 if chunk else n_planes):
+                filling[plane] += narrowed(means[0, class_, plane], means[1, class_, plane])
+            _within_chunk(filling, n_planes, registers(buckets.short_sums)[anchor, class_, chunk], True)
         return
     for half in range(2):
-        sums = registers(buckets.sums)[anchor, half, class_, chunk]
-        for plane in range(0 if chunk else n_planes):
-            sums[plane] += means[half, class_, plane]
-        _within_chunk(sums, n_planes, sums, False)
+        if form == Form.PRODUCT.value:
+            sums = registers(buckets.products)[anchor, half, 0, chunk]
+            if not chunk:
+                sums[0] += _times_doses(means[half, 0, 0], means[half, 0, 1], means[half, 1, 0], means[half, 1, 1])
+            _within_chunk(sums, 1, sums, False)
+            continue
+        for class_ in range(n_classes):
+            sums = registers(buckets.sums)[anchor, half, class_, chunk]
+            for plane in range(0 if chunk else n_planes):
+                sums[plane] += means[half, class_, plane]
+            _within_chunk(sums, n_planes, sums, False)
 
 
 @subroutine
@@ -180,7 +234,7 @@ def fill_buckets(
     lists: TermLists,
     bundle: int,
     n_anchors: int,
-    short: bool,
+    form: int,
     buckets: Buckets,
 ) -> None:
     """For one vector of the partners in `rows`. The transform is done within each chunk."""
@@ -192,23 +246,21 @@ def fill_buckets(
     for turn in range(n_chunks):
         chunk, end, kept = n_chunks - 1 - turn, terms.chunk_starts[turn + 1], 0
         for segment in range(terms.chunk_starts[turn], end + 1):
-            if not short and (segment == end or terms.spills[segment]):
-                for anchor in range(n_anchors):
-                    for class_ in range(n_classes):
-                        filling, sums = registers(buckets.filling)[anchor, class_], registers(buckets.sums)[anchor]
-                        _spill(filling, n_planes, kept, sums[0, class_, chunk], sums[1, class_, chunk])
-                kept = -1
+            spills = form != Form.SHORT.value and (segment == end or terms.spills[segment])
             for anchor in range(n_anchors):
+                if spills:
+                    _spill(buckets, anchor, chunk, n_planes, form, kept)
+                if segment == end:
+                    _finish_chunk(buckets, anchor, chunk, n_planes, form)
+                    continue
+                starts = lists.starts[bundle, segment, anchor]
                 for class_ in range(n_classes):
-                    if segment == end:
-                        _finish_chunk(buckets, anchor, class_, chunk, n_planes, short)
-                        continue
-                    starts = lists.starts[bundle, segment, anchor]
                     listed = range(np.int64(starts[class_]), np.int64(starts[class_ + 1]))
                     if terms.counted[segment]:
                         _add_listed(terms, own_rows, n_planes, segment, True, lists, listed, buckets, anchor, class_)
                     else:
                         _add_listed(terms, own_rows, n_planes, segment, False, lists, listed, buckets, anchor, class_)
+            kept = -1 if spills else kept
 
 
 @inlined
@@ -263,7 +315,7 @@ def _fill_margins(
     keep_loops()
     n_cells, n_chunks = margins.shape[3], len(terms.chunk_starts) - 1
     for vector in range(len(margins)):
-        fill_buckets(terms, rows, vector, n_planes, everyone, 0, 1, False, buckets)
+        fill_buckets(terms, rows, vector, n_planes, everyone, 0, 1, Form.WIDE.value, buckets)
         for half in range(2):
             own = registers(margins)[vector, half]
             copy_sizes(registers(buckets.sizes)[0, half], n_cells, n_planes, own[0])

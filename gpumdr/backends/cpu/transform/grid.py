@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumdr.arrays import Floats
-from gpumdr.backends.cpu.shorts import LARGEST_SHORT
+from gpumdr.backends.cpu.transform.shorts import LARGEST_SHORT
 from gpumdr.backends.spectra import Spectra
 from gpumdr.nulls.orbits import MOST_WORDS, Terms
 
@@ -18,7 +18,7 @@ _USUAL_COEFFICIENT = 1500
 
 
 class Grid(NamedTuple):
-    """Every term and mean is whole and fits in an int16, and any sum of samples fits in an int32."""
+    """Every term and mean is whole and fits in an int16, and any sum of samples times doses fits in an int32."""
 
     values: Floats
     """[sample]: about their mean."""
@@ -41,7 +41,7 @@ class Grid(NamedTuple):
             _FINEST_STEP * centred.std() / np.sqrt(n_samples),
             sizes.sum() / max(1, len(sizes)) / _USUAL_COEFFICIENT,
             max(sizes.max(initial=0), np.abs(terms.means).max()) / (LARGEST_SHORT - 1),
-            np.abs(centred).sum() / 2 / (2**31 - 32 * n_samples),
+            np.abs(centred).sum() * 3 / (2**31 - 96 * n_samples),
         )
         step, largest_orbit = step or 1.0, 2**MOST_WORDS
         if np.isin(tallied, (0, 1)).all():

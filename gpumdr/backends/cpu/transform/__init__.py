@@ -1,27 +1,35 @@
-"""Cut a tile into pieces for the transform kernel, and prepare what each piece's pairs share."""
+"""Screen a tile under a group of permutations: cut it into pieces, and prepare what each piece's pairs share."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cpu import sieve
-from gpumdr.backends.cpu.buckets import MOST_CHUNKS, SLOTS, Buckets, margins_of
-from gpumdr.backends.cpu.counting import LANES
-from gpumdr.backends.cpu.grid import Grid
-from gpumdr.backends.cpu.shorts import SHORT_LANES
-from gpumdr.backends.cpu.terms import CHUNK, Int32s, TermTable, list_terms, rows_of, rows_of_everyone, term_table
-from gpumdr.backends.cpu.transform_kernel import Anchors, Limits, Partners, Queue, Room, screen_partners, second_stage
+from gpumdr.backends.cpu.transform import sieve
+from gpumdr.backends.cpu.transform.buckets import MOST_CHUNKS, SLOTS, Buckets, Form, margins_of
+from gpumdr.backends.cpu.transform.grid import Grid
+from gpumdr.backends.cpu.transform.kernel import Anchors, Partners, screen_partners
+from gpumdr.backends.cpu.transform.limits import limits_of, rounding_error
+from gpumdr.backends.cpu.transform.queue import Queue
+from gpumdr.backends.cpu.transform.shorts import SHORT_LANES
+from gpumdr.backends.cpu.transform.stages import Room
+from gpumdr.backends.cpu.transform.terms import (
+    CHUNK,
+    Int32s,
+    TermTable,
+    list_terms,
+    rows_of,
+    rows_of_everyone,
+    term_table,
+)
 from gpumdr.backends.protocol import NO_SNP, Survivors, Tile, even_slices
 from gpumdr.backends.spectra import Spectra
 from gpumdr.jit import Constant
 from gpumdr.simd import REGISTER_LANES
 from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits
 from gpumdr.tables.coding import Coding
-from gpumdr.tables.label_bound import pooled_t
 from gpumdr.tables.screens import Bound, MainEffect, Screen
 
 _LIST_BYTES = 2**26
@@ -73,7 +81,7 @@ def _sieve_pays(screen: Screen, spectra: Spectra, thresholds: NDArray[np.float32
         return True
     from scipy.special import chdtrc
 
-    freedom = {MainEffect.LEVELS: 4, MainEffect.DOSE: 6, MainEffect.NONE: 8}[screen.main_effect]
+    freedom = {MainEffect.LEVELS: 4, MainEffect.DOSE: 6, MainEffect.ALL_BUT_PRODUCT: 1}.get(screen.main_effect, 8)
     chances = chdtrc(freedom, np.clip(thresholds - grid.error_norm / grid.values.std(), 0, 100) ** 2)
     return bool(chances.sum() * len(grid.values) < _SIEVE_GAIN)
 
@@ -90,33 +98,39 @@ class TileTransform:
     ) -> None:
         self._genotypes, self._scan_order, self._spectra, self._tile = genotypes, scan_order, spectra, tile
         self._screen, self._thresholds = screen, thresholds[:, 0]
-        needed = thresholds[tile.resamples.start : tile.resamples.stop, 0]
-        self._sieves = not tile.prefix and _sieve_pays(screen, spectra, needed)
+        positions = np.r_[tile.anchors.start : tile.anchors.stop, tile.partners.start : tile.partners.stop]
+        self._n_planes = 2 + bool(genotypes.level_counts[scan_order[positions[positions != NO_SNP]], MISSING].any())
+        needed, self._form = thresholds[tile.resamples.start : tile.resamples.stop, 0], Form.WIDE
+        if screen.main_effect == MainEffect.ALL_BUT_PRODUCT and self._n_planes == 2:
+            self._form = Form.PRODUCT
+        elif not tile.prefix and _sieve_pays(screen, spectra, needed):
+            self._form = Form.SHORT
+        self._sieves = self._form == Form.SHORT
         self._grid, self._terms = grid, terms = spectra.once(_coarse if self._sieves else _fine)
-        self._limits = _limits(screen, spectra, grid, tile.resamples, needed, self._sieves)
+        self._limits = limits_of(screen, spectra, grid, tile.resamples, needed, self._sieves)
         self._n_cells = 3 ** len(tile.prefix)
         self._prefix = scan_order[list(tile.prefix)]
         cells = np.ones((1, len(terms.samples)), bool)
         for levels in genotypes.levels(self._prefix):
             cells = (cells[:, None] & (levels[terms.samples] == np.arange(3)[:, None])).reshape(-1, cells.shape[1])
         self._cells = pack_bits(cells)
-        positions = np.r_[tile.anchors.start : tile.anchors.stop, tile.partners.start : tile.partners.stop]
-        self._n_planes = 2 + bool(genotypes.level_counts[scan_order[positions[positions != NO_SNP]], MISSING].any())
         ones = rows_of_everyone(terms)
         self._everyone = list_terms(terms, ones, 1, 1, 1, self._cells)
         self._totals = _by_snp(margins_of(terms, ones, self._everyone, self._n_planes), 1)[0]
 
     def survivors(self, capacity: int) -> Survivors | None:
         screen, thresholds, queue = self._screen, self._thresholds, Queue.empty(9 * self._n_cells)
-        found, n_found, error = [Survivors.empty()], 0, _error(screen, self._grid)
+        found, n_found, error = [Survivors.empty()], 0, rounding_error(screen, self._grid)
+        # Only a pair or a longer combination has all its SNPs' cells, and only the product's form lacks their sums.
+        whole_tables = self._tile.anchors.start != NO_SNP and self._form != Form.PRODUCT
         for n_queued in self._fill(queue):
-            bounds = np.empty((-(-n_queued // LANES), LANES), np.float32)
-            second_stage(Constant(screen.bound), int(screen.main_effect), queue, error, bounds)
             anchor, partner, resample, wrapped = queue.entries[:, :n_queued]
-            queued = Survivors(anchor, partner, resample, bounds.ravel()[:n_queued])
-            if screen.pooling and self._genotypes.n_samples >= _LEAST_FOR_LABELS:
-                hopeful = np.flatnonzero(queued.bound >= thresholds[resample])
-                labelled = _label_bounds(screen, queue, self._limits.weight, error, hopeful)
+            queued = Survivors(anchor, partner, resample, queue.bounds(screen, n_queued, error))
+            hopeful = np.flatnonzero((queued.bound >= thresholds[resample]) & (wrapped == 0))
+            if screen.exact and whole_tables and self._spectra.coding.values is None:
+                queued.bound[hopeful] = queue.exact_bounds(screen, hopeful, self._prefix, self._scan_order)
+            elif screen.pooling and self._genotypes.n_samples >= _LEAST_FOR_LABELS:
+                labelled = queue.label_bounds(screen, hopeful, self._limits.weight, error)
                 queued.bound[hopeful] = np.minimum(queued.bound[hopeful], labelled)
             queued.bound[wrapped > 0] = np.inf
             found.append(queued.take(queued.bound >= thresholds[resample]))
@@ -169,22 +183,18 @@ class TileTransform:
         rows = rows_of(self._genotypes.planes, snps, self._terms)
         margins = margins_of(self._terms, rows, self._everyone, self._n_planes)
         shorts, largest = sieve.shorten(margins[: None if self._sieves else 0], self._limits.needed)
-        if (
-            not self._sieves
-            or max(largest + of_anchors[1], of_anchors[0] + self._most_missing(snps)) > sieve.MOST_MARGIN
-        ):
-            shorts = shorts[:0]
-        return Partners(
-            _in_halves(positions.astype(np.int32), NO_SNP), rows, margins, shorts, _in_halves(self._lost(snps), 0)
-        )
+        form = self._form
+        if self._sieves and max(largest + of_anchors[1], of_anchors[0] + self._most_missing(snps)) > sieve.MOST_MARGIN:
+            form = Form.WIDE
+        numbers, lost = _in_halves(positions.astype(np.int32), NO_SNP), _in_halves(self._lost(snps), 0)
+        return Partners(numbers, rows, margins, shorts, lost, int(form))
 
     def _lost(self, snps: Int32s) -> NDArray[np.float32]:
         lost = self._spectra.most_lost(self._genotypes, snps)
         if self._spectra.coding.values is None:
             return lost
-        return np.where(lost > 0, (np.sqrt(lost) / self._grid.step + self._grid.distance) ** 2, 0).astype(
-            np.float32
-        ) * np.float32(1 + 1e-6)
+        lengths = np.sqrt(lost, dtype=float) / self._grid.step + self._grid.distance
+        return np.where(lost > 0, lengths**2 * (1 + 1e-6), 0).astype(np.float32)
 
     def _most_missing(self, snps: Int32s) -> float:
         """At least the size of any sum over some of one SNP's missing calls."""
@@ -201,59 +211,7 @@ def _in_halves(values: NDArray, filler: int) -> NDArray:
     return np.ascontiguousarray(filled.reshape(-1, REGISTER_LANES, 2).transpose(0, 2, 1))
 
 
-def _label_bounds(
-    screen: Screen, queue: Queue, weight: float, error: float, chosen: NDArray[np.int64]
-) -> NDArray[np.float64]:
-    groups, lanes = np.divmod(chosen, LANES)
-    sizes, tallies = (each[groups, :, lanes].astype(np.float64) for each in (queue.sizes, queue.tallies))
-    squares = queue.squares[groups, lanes].astype(np.float64), weight * (1 + 2e-4)
-    return pooled_t(screen, sizes, tallies, squares, error)
-
-
 def _by_snp(margins: Int32s, n_snps: int) -> Int32s:
     """[plane, SNP, bucket of a chunk, prefix cell, slot]"""
     sums = margins.reshape(*margins.shape[:4], -1, SLOTS, REGISTER_LANES).transpose(4, 0, 6, 1, 2, 3, 5)
     return sums.reshape(len(sums), -1, *sums.shape[4:])[:, :n_snps]
-
-
-def _error(screen: Screen, grid: Grid) -> float:
-    """float32 adds errors in proportion to the whole trait's norm."""
-    return grid.error_norm + 1e-6 * math.sqrt(np.square(grid.values).sum()) if screen.bound == Bound.T_RATIO else 0.0
-
-
-def _limits(
-    screen: Screen, spectra: Spectra, grid: Grid, resamples: range, thresholds: NDArray[np.float32], sieves: bool
-) -> Limits:
-    weight, n_samples, needed = float(spectra.weights.sum()), len(grid.values), thresholds.astype(np.float64)
-    # Bounds on counts need the counts themselves. The t ratio takes the trait in any unit.
-    error, balance, centre, step = 0.0, 1.0, grid.centre, grid.step
-    if screen.bound == Bound.T_RATIO:
-        # The share of the sum of squares that the cells must explain.
-        squares = np.square(np.clip(needed, 0, 1e30))
-        needed = squares / (squares + max(1, n_samples - 2))
-        # float32 adds errors in proportion to the sum of squares too.
-        centre, step, weight = 0.0, 1.0, float(np.square(grid.values).sum()) * (1 - 1e-4)
-        error = _error(screen, grid) * (1 + math.sqrt(needed.max()))
-        balance = 1e-3 + error / (6 * math.sqrt(weight / n_samples) or 1.0)
-    elif screen.bound == Bound.ACCURACY:
-        needed = np.square(4 * np.maximum(needed - 0.5, 0))
-    needed = np.clip(needed, -1e20, 1e20)
-    if sieves:
-        # The highest sets how large a table can be and not pass, so a few must not set it for all.
-        needed = np.minimum(needed, np.sort(needed)[len(needed) * 9 // 10])
-    chunks, buckets = np.divmod(spectra.outputs[resamples.start : resamples.stop], CHUNK)
-    by_output, numbers = np.full((CHUNK, MOST_CHUNKS), np.inf, np.float32), np.zeros((CHUNK, MOST_CHUNKS), np.int32)
-    by_output[buckets, chunks], numbers[buckets, chunks] = needed, resamples
-    highest = float(by_output[buckets, chunks].max())
-    return Limits(
-        int(screen.bound),
-        weight,
-        error,
-        balance,
-        float(centre),
-        float(step),
-        by_output,
-        numbers,
-        by_output.min(axis=1),
-        highest,
-    )

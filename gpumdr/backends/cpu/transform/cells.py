@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cpu.buckets import SLOTS
+from gpumdr.backends.cpu.transform.buckets import SLOTS
 from gpumdr.jit import inlined, keep_loops, subroutine
 from gpumdr.simd import Vector, Vectors
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
 from gpumdr.backends.cpu.counting import LANES, Words, transpose_bits
-from gpumdr.backends.cpu.shorts import LARGEST_SHORT, SHORT_LANES
+from gpumdr.backends.cpu.transform.shorts import LARGEST_SHORT, SHORT_LANES
 from gpumdr.backends.spectra import Spectra
 from gpumdr.jit import compiled, inlined, keep_loops, lowest_bit
 from gpumdr.simd import Vectors, aligned_empty, mask_bits, scratch, vectors

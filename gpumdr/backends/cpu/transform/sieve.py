@@ -13,11 +13,18 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gpumdr.backends.cpu.buckets import SIZE, SLOTS
-from gpumdr.backends.cpu.cells import row
-from gpumdr.backends.cpu.grid import Grid
-from gpumdr.backends.cpu.shorts import LARGEST_SHORT, SHORT_LANES, high_product, in_halves, narrowed, summed_squares
-from gpumdr.backends.cpu.terms import Int32s, Shorts
+from gpumdr.backends.cpu.transform.buckets import SIZE, SLOTS
+from gpumdr.backends.cpu.transform.cells import row
+from gpumdr.backends.cpu.transform.grid import Grid
+from gpumdr.backends.cpu.transform.shorts import (
+    LARGEST_SHORT,
+    SHORT_LANES,
+    high_product,
+    in_halves,
+    narrowed,
+    summed_squares,
+)
+from gpumdr.backends.cpu.transform.terms import Int32s, Shorts
 from gpumdr.backends.spectra import Spectra
 from gpumdr.jit import compiled, inlined
 from gpumdr.simd import Vector, Vectors, aligned_empty, maximum, registers, sqrt, to_float32, to_int32
