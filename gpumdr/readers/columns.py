@@ -24,6 +24,8 @@ NO_MORE_CODES = "none"
 """Among `--missing-phenotype`, it says that every other number is a value."""
 TEXT = np.dtypes.StringDType()
 """Holds a short word in 16 bytes, a quarter of what a Python string takes."""
+_FORMATTED = re.compile(r"[-+−]?\d{1,3}([,.' \xa0\u202f]\d{3})+([.,]\d+)?|\(\d[\d.,]*\)|\d+[.,]\d+-")
+"""Numbers as a spreadsheet shows them. They are refused, rather than taken for categories."""
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -48,6 +50,11 @@ def as_word(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
 
 
+def without_point(word: str) -> str:
+    """pandas and spreadsheets write 23 as 23.0 or 2.3E+01, once a column has a gap or a format."""
+    return as_word(float(word)) if re.fullmatch(r"\d{1,9}(\.0+)?|\d(\.\d+)?[Ee]\+\d\d?", word) else word
+
+
 def as_words(values: Any) -> NDArray[np.object_]:
     """Values as Python strings, written as a file would hold them."""
     if getattr(values, "dtype", None) == TEXT:
@@ -69,6 +76,7 @@ def _parse(words: NDArray, missing_codes: Sequence[str]) -> tuple[NDArray[np.flo
             return numbers, np.isnan(numbers)
     codes, distinct = pd.factorize(as_words(words))
     numbers = np.array([to_number(word) for word in distinct])
+    numbers[[k for k in np.flatnonzero(np.isnan(numbers)) if _FORMATTED.fullmatch(distinct[k])]] = np.inf
     # Beside a plus sign, as in Rh or receptor status, a minus sign is a category.
     no_values = MISSING_WORDS - {"-"} if "+" in distinct else MISSING_WORDS
     missing = np.array([word.lower() in no_values or word in (NO_CATEGORY, *missing_codes) for word in distinct])
@@ -142,7 +150,7 @@ class Column:
         """[sample]: NaN where missing."""
         numbers, missing = self._parsed
         for sample in np.flatnonzero(~np.isfinite(numbers) & ~missing)[:1]:
-            self.refuse(sample, "is not a finite number. Correct it, or write NA if it is missing.")
+            self.refuse(sample, "is not a finite number. Write it plainly, such as -1234.5, or NA if it is missing.")
         if self.values.dtype == TEXT:
             self._check_commas(missing)
             self._check_points(numbers)

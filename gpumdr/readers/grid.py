@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
 from gpumdr.readers import calls
-from gpumdr.readers.columns import TEXT, Column, as_words, spelled_as
+from gpumdr.readers.columns import TEXT, Column, as_words
 from gpumdr.readers.doses import MISSING
 from gpumdr.readers.ids import IdColumns, are_row_numbers, counts_rows, plain, which_ids
 from gpumdr.readers.ledger import Ledger
@@ -27,7 +27,7 @@ from gpumdr.readers.trait_files import index_ids, is_row_numbers
 _PEDIGREE_HEADER = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 """How `plink --recode A` starts a table. The first five make a pedigree, whatever follows."""
 _LEADING = 8
-"""Ids are looked for in this many columns."""
+"""Unnamed ids are looked for in this many columns, and in the last."""
 _TRAIT_HEADERS = {"y", "class", "trait", "pheno", "phenotype", "status", "response", "outcome", "target"}
 _TRAIT_HEADERS |= {"case", "casecontrol", "affected", "affection", "disease", "label"}
 _NEVER_SNPS = (_TRAIT_HEADERS - {"y"}) | {"sex", "gender", "event", "smoke", "smoker", "smoking", "batch"}
@@ -41,9 +41,15 @@ def named_columns(header: list[str], options: StudyOptions) -> set[int]:
     return {index for index, name in enumerate(header) if name in named}
 
 
+def _named_ids(header: list[str], options: StudyOptions) -> IdColumns | None:
+    """A trait may be called `patient`."""
+    trait = meant([options.pheno_name], header)
+    return IdColumns.named(["?" if name in trait else name for name in header], options.id_name)
+
+
 def side_columns(header: list[str], options: StudyOptions) -> list[int]:
     """The columns that may turn out not to be genotypes, so that a reader must keep their text."""
-    ids = [header.index(name) for name in meant([options.id_name], header)]
+    ids = [position for position in _named_ids(header, options) or () if position is not None]
     return sorted({*range(min(_LEADING + 1, len(header))), len(header) - 1, *ids} | named_columns(header, options))
 
 
@@ -100,17 +106,17 @@ def _unnamed_ids(grid: Grid, free: list[int], options: StudyOptions) -> IdColumn
 def _find_samples(grid: Grid, named: set[int], options: StudyOptions) -> tuple[Samples, set[int], dict[str, Any]]:
     """The samples, the columns that describe them, and those among them that options may name."""
     header = grid.header
-    if grid.side and header[:5] == _PEDIGREE_HEADER[:5]:
+    if grid.side and [name.upper() for name in header[:5]] == _PEDIGREE_HEADER[:5]:
         if any(name.endswith("_HET") for name in header[6:8]):
             raise InputError(f"{grid.origin} has the dominance columns of `--recode AD`. Use `plink --recode A`.")
-        samples, data = pedigree(grid.origin, {name: grid.side[k] for k, name in enumerate(header[:5])})
+        samples, data = pedigree(grid.origin, {name: grid.side[k] for k, name in enumerate(_PEDIGREE_HEADER[:5])})
         return samples, set(range(5)), data
-    leading = header[:_LEADING] if grid.side else []
-    describing = {0} if leading and 0 not in named and are_row_numbers(header[0], as_words(grid.side[0])) else set()
-    settled = grid.side and spelled_as(options.id_name or "", header)
-    ids = IdColumns.named(header if settled else leading, options.id_name)
+    describing = {0} if grid.side and 0 not in named and are_row_numbers(header[0], as_words(grid.side[0])) else set()
+    ids = _named_ids(header, options) if grid.side else None
     if not ids and (grid.index is None or is_row_numbers(grid.index)):
-        ids = _unnamed_ids(grid, [k for k in range(len(leading)) if k not in named | describing], options)
+        free = [k for k in grid.side if k not in named | describing]
+        # At the end only words serve, since numbers there are more likely a trait.
+        ids = _unnamed_ids(grid, free[:_LEADING], options) or _unnamed_ids(grid, free[-1:], StudyOptions())
     if ids:
         fid = as_words(grid.side[ids.fid]) if ids.fid in grid.side else None
         samples = Samples.of(grid.origin, as_words(grid.side[ids.iid]), fid)
@@ -208,7 +214,7 @@ def to_source(grid: Grid, options: StudyOptions, ledger: Ledger) -> Source:
     snps = snp_frame(np.array(header, object)[positions], "0", 0, allele1[positions], allele0[positions])
 
     columns = {header[position]: grid.side[position] for position in sorted(named)} | data
-    layout = "pedigree" if data and header[:6] == _PEDIGREE_HEADER else "table"
+    layout = "pedigree" if data and [name.upper() for name in header[:6]] == _PEDIGREE_HEADER else "table"
     trait_name = None if trait is None else header[trait]
     sheet = Sheet(
         grid.origin, header if grid.side else [], columns, grid.lines, None, layout, trait_name, header=header

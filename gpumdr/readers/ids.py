@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -157,7 +158,7 @@ def refuse_near_misses(strangers: Iterable[str], unlisted: Iterable[str], origin
     """An id in another letter case, or without its leading zeros, would be passed over while the others match."""
 
     def folded(name: str) -> str:
-        return " ".join([part.strip("'").lstrip("0") for part in name.casefold().split()])
+        return " ".join([part.strip("'").lstrip("0") for part in normalize("NFC", name).casefold().split()])
 
     spellings = {folded(name): name for name in strangers}
     for name in (name for name in unlisted if folded(name) in spellings) if spellings else ():
@@ -220,7 +221,10 @@ def find_ids(
         columns = {position: words for position, words in columns.items() if position}
     # Without a header only PLINK's layouts are known: FID and IID, or IID alone.
     tried = [IdColumns.at(k, header) for k in columns if header and plain(header[k]) not in _FAMILY_HEADERS]
-    plinks = [IdColumns(None, 0)] * (not header) + [_PLINK_IDS] * ({0, 1} <= set(columns) and named != (None, 0))
+    # With the member's number, a count of the rows would name somebody's relative.
+    paired = {0, 1} <= set(columns) and named != (None, 0)
+    paired = paired and not (header and counts_rows(columns[0]) and (columns[0] != columns[1]).any())
+    plinks = [IdColumns(None, 0)] * (not header) + [_PLINK_IDS] * paired
     tried += plinks if samples.has_families else plinks[::-1]
     matches = {
         ids: found

@@ -41,7 +41,7 @@ def _choose_column(path: Path, samples: Samples, left: Words, right: Words) -> M
     first, second = Match.of(samples, None, left), Match.of(samples, None, right)
     # The first of several lines may be a header of unknown words.
     numbered = all(word.isdecimal() for words in (left, right) for word in words[len(words) > 1 :])
-    is_plinks = not samples.has_families and second.size > (first.size if numbered else 0) and not (right == "").any()
+    is_plinks = not samples.has_families and second.size and not numbered and not (right == "").any()
     if first.size and not is_plinks and (numbered or second.size >= first.size):
         raise InputError(
             f"Either of the first two columns of {path} could be the sample ids. Add a first line that names "
@@ -117,6 +117,7 @@ def listed_genes(path: Path, snps: Collection[str]) -> dict[str, str]:
     gene = first.index("gene") if "gene" in first else snp + 1 if snp + 1 < len(first) else snp - 1
     genes: dict[str, str] = {}
     for number, words in rows:
-        if words[gene] not in ("", "NA", ".") and genes.setdefault(words[snp], words[gene]) != words[gene]:
+        named = words[gene] not in ("", "NA", ".")
+        if named and genes.setdefault(words[snp], words[gene]) != words[gene] and words[snp] in known:
             raise InputError(f"--genes {path} line {number} puts {words[snp]} in a second gene. Keep one line.")
     return genes

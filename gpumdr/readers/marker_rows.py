@@ -72,6 +72,8 @@ def describing_columns(header: list[str], body: list[list[str]], options: StudyO
         # The samples hold no genotypes either, which their first cell will show.
         leading = [0]
     elsewhere = [k for k, name in enumerate(names) if name in _ANNOTATIONS and name not in ("a1", "a2", "ref")]
+    if len(leading) > 1 or marker:
+        elsewhere += takewhile(lambda k: has_text(k) and leads(k), range(len(names) - 1, len(names) // 2, -1))
     return sorted({*leading, *elsewhere})[: len(names) - 1] or [next(filter(has_text, range(len(names))), 0)]
 
 

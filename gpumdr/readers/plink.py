@@ -47,14 +47,18 @@ def _checked(rows: Iterator[Row], path: Path, names: Sequence[str], exact: bool 
         if len(fields) < len(names) or (exact and len(fields) > len(names)):
             raise InputError(
                 f"{path} line {number} has {len(fields)} fields, but should have {len(names)}: "
-                f"{' '.join(names)}. No field may be empty or hold a space."
+                f"{' '.join(names)}, between tabs or spaces. No field may be empty or hold a space, and only a "
+                "header that starts with #FID, #IID or #CHROM may come before them."
             )
         yield number, fields
 
 
 def _first(rows: Iterator[Row], path: Path) -> Row:
-    for row in rows:
-        return row
+    for number, fields in rows:
+        # R adds them unless it is told not to, and "X" would pass for an autosome.
+        if any(len(field) > 2 and field[0] == field[-1] == '"' for field in fields):
+            raise InputError(f"{path} line {number} has quotes, which PLINK's files do not take. Write it without.")
+        return number, fields
     raise InputError(f"{path} is empty.")
 
 
@@ -70,9 +74,10 @@ def read_samples(path: Path, ledger: Ledger) -> tuple[Samples, Sheet]:
     limits.check_size(path, n_samples=_count_lines(path, limits.MAX_SAMPLES + 1) - 1)
     rows = _fields(path)
     number, fields = _first(rows, path)
-    has_header = fields[0] in ("#FID", "#IID")
-    if has_header:
-        names = [fields[0][1:], *fields[1:]]
+    # Taken for a sample, a header would move every other to its neighbour's genotypes.
+    titles = [field.lstrip("#") for field in fields]
+    if has_header := titles[0].upper() in ("FID", "IID"):
+        names = [name.upper() if name.upper() in ("IID", *PEDIGREE_COLUMNS) else name for name in titles]
     else:
         names = _FAM_COLUMNS + [f"PHENO{k}" for k in range(1, max(1, len(fields) - 5) + 1)]
         rows = chain([(number, fields)], rows)
@@ -92,10 +97,12 @@ def read_samples(path: Path, ledger: Ledger) -> tuple[Samples, Sheet]:
 def read_variants(path: Path, ledger: Ledger) -> pd.DataFrame:
     """A .bim, or a .pvar, which has a header."""
     number, fields = _first(_fields(path), path)
-    has_header = fields[0] == "#CHROM"
+    has_header = fields[0].upper() == "#CHROM"
     skipped = number - 1 + has_header
     limits.check_size(path, n_snps=_count_lines(path, limits.MAX_SNPS + skipped) - skipped)
-    names = [fields[0][1:], *fields[1:]] if has_header else _BIM_COLUMNS.get(len(fields), _BIM_COLUMNS[6])
+    names = (
+        [name.upper().lstrip("#") for name in fields] if has_header else _BIM_COLUMNS.get(len(fields), _BIM_COLUMNS[6])
+    )
     needed = ["ID", "CHROM", "POS", "ALT", "REF"]
     if not set(needed) <= set(names):
         raise InputError(f"{path} line {number} must name the columns {', '.join(needed)}.")

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpumdr.readers.columns import without_point
+
 Words = NDArray[np.object_]
 
 NOBODY = "0"
@@ -48,13 +50,14 @@ class Samples:
     ) -> Samples:
         nobody = filled(NOBODY, len(iid))
         father, mother = (
-            nobody if ids is None else np.where(pd.Index(ids).isin(["", "NA", ".", "-9"]), NOBODY, ids)
+            nobody if ids is None else np.where(pd.Index(ids).isin(["", "NA", ".", "-9", "0.0", "0E+00"]), NOBODY, ids)
             for ids in (father, mother)
         )
         codes = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
         sexes = np.zeros(len(iid), np.int8)
         if sex is not None:
-            sexes[:] = [codes.get(word.lower(), 0) for word in sex]
+            kinds, words = pd.factorize(sex)
+            sexes[:] = np.take([codes.get(without_point(word).lower(), 0) for word in words], kinds)
         return cls(origin, nobody if fid is None else fid, iid, father, mother, sexes, named)
 
     @classmethod

@@ -59,7 +59,7 @@ def expand_ranges(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
     for name in wanted:
         ends = name.partition("-")[::2] if "-" in name and not spelled_as(name, names) else ()
         places = [names.index(end) for typed in ends if (end := spelled_as(typed, names))]
-        expanded += (names[places[0] : places[1] + 1] if len(places) == 2 else []) or [name]
+        expanded += names[min(places) : max(places) + 1] if len(places) == 2 else [name]
     return list(dict.fromkeys(expanded))
 
 

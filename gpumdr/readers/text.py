@@ -6,7 +6,7 @@ import csv
 import gzip
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
@@ -55,13 +55,14 @@ def open_text(path: Path) -> TextIO:
 
 
 def _open_workbook(path: Path) -> TextIO:
-    """The first sheet that is more than a cover, as a spreadsheet would save it with tabs."""
+    """The first sheet, as a spreadsheet would save it with tabs. A short one may be a cover, or a short list."""
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as book:
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-        first = next(sheets)
-        sheet = next((each for each in chain([first], sheets) if each.height > MAX_TITLE_LINES), first)
+        sheet = next(sheets)
+        if sheet.height <= MAX_TITLE_LINES and (other := next((s for s in sheets if s.height > MAX_TITLE_LINES), None)):
+            raise ValueError(f"the data could be in sheet {sheet.name!r} or {other.name!r}. Delete the other.")
     rows = ("\t".join(" ".join(as_word(cell).replace('"', "'").split()) for cell in row) for row in sheet.to_python())
     return io.StringIO("\n" * (sheet.start or (0, 0))[0] + "\n".join(rows))
 
@@ -80,15 +81,17 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
-def split(line: str, separator: str) -> list[str]:
+def split(line: str, separator: str, following: Iterable[str] = ()) -> list[str]:
+    """A quoted field may go on in the `following` lines, as a spreadsheet's cell with a line break does."""
     if '"' not in line:
         return line.split() if separator == SPACES else line.split(separator)
     if separator == SPACES:
         line = line.replace("\t", " ").strip()
+    more = following if line.count('"') % 2 else ()
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return next(csv.reader(chain([line], more), delimiter=separator, skipinitialspace=True, strict=bool(more)))
     except csv.Error:
-        # A field of absurd length, which the count of fields will report.
+        # A field of absurd length or without its closing quote, which the count of fields will report.
         return [line]
 
 
@@ -131,7 +134,7 @@ def read_rows(path: Path) -> Iterator[Row]:
 
     R leaves the name of its row names out of the header; it is given here as "".
     """
-    lines = (item for item in read_lines(path) if not item[1].startswith("##"))
+    lines: Iterator[tuple[int, str]] = (item for item in read_lines(path) if not item[1].startswith("##"))
     sampled = list(islice(lines, LINES_SAMPLED))
     if not sampled:
         raise InputError(f"{path} is empty.")
@@ -148,8 +151,10 @@ def read_rows(path: Path) -> Iterator[Row]:
     # Where no name or value holds a space, a later line may have spaces for its tabs.
     spaces_serve = separator == "\t" and all(len(line.split()) == width for _, line in sampled[titles:])
     yield first_number, first
-    for number, line in chain(rest, lines):
-        fields = split(line, separator)
+    lines = chain(rest, lines)
+    following = (" " + line for _, line in lines)
+    for number, line in lines:
+        fields = split(line, separator, following)
         if len(fields) != width and spaces_serve and len(line.split()) == width:
             fields = line.split()
         if len(fields) != width:

@@ -95,6 +95,8 @@ class SheetReader:
         body = sampled[bool(header) :]
         if not body:
             raise InputError(f"{path} has a header ({some(first)}) but no rows.")
+        if "" in header[1:] and IdColumns.named(body[0][1]) and self.samples.id_words.isdisjoint(body[0][1]):
+            raise InputError(f"{path} has two rows of column names. Delete line {sampled[0][0]}.")
         asked, named = meant(wanted, header), IdColumns.named(header, self.id_name)
         known = self.samples.id_words
         tried = [

@@ -11,9 +11,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +45,7 @@ _SPOOL_BYTES = 2**23
 _ABSENT = -2
 """cyvcf2 fills the alleles of a shorter call with it."""
 _HTSLIB_ERRORS_ONLY = 1
+_SITE_COLUMNS = 9
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 """The empty block that ends a file from bgzip. Its first 16 bytes start every block."""
 
@@ -87,20 +87,15 @@ def _check_end(path: Path) -> None:
                 raise InputError(f"{path} is truncated: it lacks bgzip's last block. Copy or write it again.")
 
 
-def _unzipped(path: Path) -> IO[bytes] | gzip.GzipFile:
-    """By its content, as htslib does."""
-    with path.open("rb") as file:
-        zipped = file.read(2) == _BGZF_END[:2]
-    return gzip.open(path) if zipped else path.open("rb")
-
-
 def _check_start(path: Path) -> None:
-    with suppress(OSError, EOFError, zlib.error), _unzipped(path) as file:
+    with path.open("rb") as raw, suppress(OSError, EOFError, zlib.error):
+        # By its content, as htslib does.
+        file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_BGZF_END[:2]) else raw
         if not file.read(16).startswith((b"##fileformat=VCF", b"BCF")):
             raise InputError(f"{path} does not start as a VCF must. Its first line should be ##fileformat=VCFv4.2")
 
 
-def _open(path: Path) -> Any:
+def _open(path: Path, **settings: Any) -> Any:
     try:
         import cyvcf2
     except ImportError:
@@ -109,42 +104,39 @@ def _open(path: Path) -> Any:
     cyvcf2.cyvcf2.set_htslib_log_level(_HTSLIB_ERRORS_ONLY)
     try:
         # Doses then run 0, 1, 2 with 3 for missing, and a half-missing call is missing.
-        return cyvcf2.VCF(str(path.absolute()), gts012=True, strict_gt=True)
+        return cyvcf2.VCF(str(path.absolute()), gts012=True, strict_gt=True, **settings)
     except Exception as error:  # cyvcf2 raises plain exceptions
-        raise InputError(f"Cannot read {path} as VCF or BCF: {error}") from None
-
-
-def _declaring_contigs(reader: Any, path: Path) -> Iterator[Any]:
-    """cyvcf2 crashes on a malformed record of an undeclared chromosome, so each is declared just ahead of it."""
-    declared = {name.encode() for name in reader.seqnames} if "##contig" in reader.raw_header else set()
-    with _unzipped(path) as file:
-        # A BCF always declares them. A text header may declare only some.
-        for line in () if file.read(3) == b"BCF" else islice(file, 1, None):
-            if not line.startswith(b"#") and not line.isspace():
-                if (name := line[: line.find(b"\t")]) not in declared:
-                    declared.add(name)
-                    reader.add_to_header(f"##contig=<ID={name.decode()}>")
-                yield from islice(reader, 1)
-    yield from reader
+        raise InputError(
+            f"Cannot read {path} as VCF or BCF: {error}. Its header must be lines that start with ##, and a line "
+            "of #CHROM, POS, ID, REF, ALT, QUAL, FILTER, INFO, FORMAT and distinct samples, with tabs between them."
+        ) from None
 
 
 def _records(reader: Any, path: Path) -> Iterator[Any]:
-    place = "its first record"
+    # cyvcf2 crashes on the malformed calls of an undeclared chromosome. A reader without samples, which is ten times
+    # as quick, therefore goes one record ahead, and each chromosome is declared in time.
+    place, ahead, declared = "its first record", _open(path, samples=[], lazy=True), set()
     try:
-        for record in _declaring_contigs(reader, path):
-            # htslib takes a blank line, or one cut before REF, for a record, whose other fields crash cyvcf2.
-            if not record.CHROM.strip():
+        for site in ahead:
+            if (chromosome := site.CHROM) not in declared and chromosome.strip():
+                declared.add(chromosome)
+                reader.add_to_header(f"##contig=<ID={chromosome}>")
+            record = next(reader)
+            # htslib takes a blank line for a record, and so one that ends before the calls.
+            if not chromosome.strip() and not record.ALT:
                 continue
-            if record.end == record.start and not record.ALT:
+            if not chromosome.strip() or (not record.FORMAT and str(record).count("\t") < _SITE_COLUMNS):
                 raise ValueError
             yield record
             place = f"the record after {record.CHROM}:{record.POS}"
     except Exception:
         raise InputError(
-            f"{path} is truncated or malformed at {place}. Remove any stray spaces there, or copy or write it again."
+            f"{path} is truncated or malformed at {place}. Remove any blank line or stray spaces there, and check "
+            "that it has a call for each sample. Or copy or write the file again."
         ) from None
     finally:
         reader.close()
+        ahead.close()
 
 
 def _dosages(record: Any, fields: list[str]) -> Dosages | None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
+from gpumdr.readers.columns import without_point
 from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.samples import FEMALE, MALE
 from gpumdr.readers.source import Source
@@ -35,7 +36,7 @@ _SNPS_SAMPLED = 200
 
 
 def _bare(name: str) -> str:
-    return re.sub("^CHR(OMOSOME)?_?", "", name.upper())
+    return without_point(re.sub("^CHR(OMOSOME)?_?", "", name.upper()))
 
 
 def _standard(name: str, roman: bool) -> str:

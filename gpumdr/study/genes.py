@@ -58,7 +58,8 @@ class Genes:
                 )
             by_id = listed_genes(path, snps["id"].to_numpy(object))
             members = pd.DataFrame({"gene": snps["id"].map(by_id).to_numpy(object), "row": range(len(snps))}).dropna()
-            names, advice = by_id.values(), f"It must hold ranges, or ids such as {some(snps['id'], 1)} with genes."
+            names = by_id.values()
+            advice = f"It must be plain BED, GFF3 or GTF, or hold ids such as {some(snps['id'], 1)} with genes."
         else:
             margin = round(1000 * (options.gene_window or 0))
             members = within(ranges.assign(first=ranges["first"] - margin, last=ranges["last"] + margin), snps, naming)

@@ -44,7 +44,7 @@ def read(case):
 @pytest.mark.parametrize(
     ("line", "n_samples", "note"),
     [
-        ("sentinel_trait geno.txt --pheno trait.txt --missing-phenotype=-999", 144, "-999 = missing.* from 2"),
+        ("sentinel_trait geno.txt --pheno trait.txt --missing-phenotype=-999", 144, "-999 = missing.* mean of 31"),
         ("codes geno.txt --pheno traits.txt --pheno-name two_codes --missing-phenotype=-99,-999", 152, "Trait"),
         ("dosages imp --pheno trait.txt", 160, r"nearest genotypes; \d+.*% of the calls are uncertain"),
         ("dosages imputed.vcf --pheno trait.txt", 160, r"nearest genotypes; \d+.*% of the calls are uncertain"),

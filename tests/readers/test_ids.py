@@ -119,8 +119,8 @@ def test_files_from_excel(tmp_path, form):
     frame = pd.DataFrame({"Tier": [int(n) if n.isdecimal() else n for n in names], "Größe (µm)": VALUES})[::-1]
     if form == "xlsx":
         with pd.ExcelWriter(path := tmp_path / "y.xlsx") as book:
-            pd.DataFrame({"Exported": ["in May"]}).to_excel(book, sheet_name="cover")
             frame.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
+            pd.DataFrame({"Exported": ["in May"]}).to_excel(book, sheet_name="notes")
     else:
         frame.to_csv(path := tmp_path / "y.txt", index=False, sep="\t", encoding=form, lineterminator="\r\n")
     np.testing.assert_array_equal(load(bed, pheno=path, pheno_name="größe (µm)").trait.outcome, VALUES)

@@ -66,7 +66,7 @@ def test_numbered_families_are_not_taken_for_samples(tmp_path):
     assert set(WORDS) - set(study.samples["iid"]) == {"7"}
 
 
-@pytest.mark.parametrize("text", ["17 2\n23 3\n", "17 900\n23 901\n"])
+@pytest.mark.parametrize("text", ["17 2\n23 3\n", "17 900\n23 901\n", "17 40\n23 41\n90 42\n91 43\n"])
 def test_two_columns_of_numbers_in_a_list_are_asked_about(tmp_path, text):
     bed = bed_with(tmp_path, WORDS)
     with pytest.raises(InputError, match="Add a first line"):
@@ -218,3 +218,61 @@ def test_plinks_lists_serve_where_families_are_unknown_or_iids_repeat(tmp_path):
     bed = bed_with(tmp_path, (NUMBERS % 2 + 1).astype(str), (NUMBERS // 2 + 1).astype(str))
     study = load(bed, remove=written(tmp_path / "list", "4 1\n80 1\n81 2\n82 1\n"))
     np.testing.assert_array_equal(doses_of(study), np.delete(DOSES, 5, axis=1))
+
+
+def test_a_row_count_beside_a_members_number_is_no_family(tmp_path):
+    members = NUMBERS % 3 + 1
+    bed = bed_with(tmp_path, members.astype(str), (NUMBERS // 3 + 1).astype(str))
+    with pytest.raises(InputError, match="give both files FID and IID"):
+        load(bed, pheno=saved(tmp_path / "y.csv", pd.DataFrame({"No": NUMBERS, "cow": members, "y": VALUES})))
+
+
+def test_whole_numbers_that_pandas_wrote_with_a_point(tmp_path):
+    bed = write_bed(tmp_path / "s", DOSES, STATUS + 1, chromosome=["1.0"] * 7 + ["23.0"] * 7)
+    fam = "".join(f"{name} {name} 0.0 0.0 {1 + k % 2}.0 {1 + STATUS[k]}.0\n" for k, name in enumerate(ids()))
+    written(tmp_path / "s.fam", fam)
+    study = load(bed, autosome_num=22)
+    assert study.snps["chr"].tolist() == ["1"] * 7
+    assert study.samples[["father", "sex"]].to_numpy().tolist() == [["0", 1], ["0", 2]] * 31
+
+
+def test_a_header_on_a_fam_is_no_sample(bed, tmp_path):
+    fam = tmp_path / f"{bed.name.removesuffix('.bed')}.fam"
+    written(fam, "fid iid pat mat sex status\n" + fam.read_text())
+    study = load(bed, pheno=write_sheet(tmp_path / "y.tsv", y=VALUES))
+    np.testing.assert_array_equal(doses_of(study), DOSES)
+
+
+def test_a_short_first_sheet_is_not_passed_over_for_a_longer(bed, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "list.xlsx") as book:
+        pd.DataFrame({"IID": ["P3"]}).to_excel(book, sheet_name="withdrawn", index=False)
+        pd.DataFrame({"IID": ids(20)}).to_excel(book, sheet_name="wave 1", index=False)
+    with pytest.raises(InputError, match="sheet 'withdrawn' or 'wave 1'"):
+        load(bed, remove=path)
+
+
+def test_a_remark_may_hold_a_line_break_but_must_end(bed, tmp_path):
+    remarks = ["moved\nto Oslo, in May", *["5'10\""] * 30, "one\n\ntwo", *[""] * 30]
+    pheno = saved(tmp_path / "y.csv", pd.DataFrame({"IID": ids(), "y": VALUES, "remark": remarks}))
+    np.testing.assert_array_equal(load(bed, pheno=pheno, pheno_name="y").trait.outcome, VALUES)
+    with pytest.raises(InputError, match="line 2 has 1 field"):
+        load(bed, pheno=written(pheno, pheno.read_text().replace('May"', "May")), pheno_name="y")
+
+
+@pytest.mark.parametrize("shown", ["1,027.5", "1 027,5", "(3.5)"])
+def test_formatted_numbers_are_no_categories(bed, tmp_path, shown):
+    covar = write_sheet(tmp_path / "c.tsv", grams=[shown, shown.replace("5", "6")] * 31)
+    with pytest.raises(InputError, match="Write it plainly"):
+        load(bed, covar=covar)
+
+
+def test_a_tables_ids_and_a_markers_remarks_may_come_last(tmp_path):
+    pheno = write_sheet(tmp_path / "y.tsv", y=VALUES)
+    by_marker = as_frame(DOSES).set_axis(ids()).T.reset_index(names="marker").assign(remark="checked")
+    for table in (as_frame(DOSES).assign(line=ids()), by_marker):
+        np.testing.assert_array_equal(doses_of(load(saved(tmp_path / "s.csv", table), pheno=pheno)), DOSES)
+
+
+def test_quotes_in_a_bim_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"s\.bim line 1 has quotes"):
+        load(write_bed(tmp_path / "s", DOSES, STATUS + 1, chromosome=['"1"'] * 7 + ['"X"'] * 7))

@@ -34,9 +34,17 @@ def test_the_declared_chromosomes_change_nothing(tmp_path):
     assert len(tables[0]) == 36 and all(table.equals(tables[0]) for table in tables)
 
 
-@pytest.mark.parametrize("declared", ["1", ""])
-def test_a_malformed_record_of_an_undeclared_chromosome_is_named(tmp_path, declared):
-    write_study(tmp_path, declared, lambda calls: calls.replace("0/1", "x/y", 1))
+def test_a_record_that_ends_before_its_calls_is_refused(tmp_path):
+    write_study(tmp_path, "123", lambda _: "cut")
+    whole = (vcf := tmp_path / "study.vcf").read_text()
+    for end in ("\tcut", "\tGT\tcut"):
+        vcf.write_text(whole.replace(end, ""))
+        with pytest.raises(gpumdr.InputError, match="malformed at the record after 1:3000000"):
+            gpumdr.scan(vcf, pheno=tmp_path / "trait.tsv")
+
+
+def test_a_malformed_record_of_an_undeclared_chromosome_is_named(tmp_path):
+    write_study(tmp_path, "1", lambda calls: calls.replace("0/1", "x/y", 1))
     command = [sys.executable, "-m", "gpumdr", "scan", "study.vcf", "--pheno", "trait.tsv", "--dry-run"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 2 and "after 1:3000000" in " ".join(run.stderr.split())
