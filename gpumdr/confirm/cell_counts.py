@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
+from gpumdr.confirm.cell_sums import CellSums
 from gpumdr.nulls.model import NullModel
 from gpumdr.study.model import Study
 from gpumdr.tables.coding import Coding
@@ -51,17 +52,15 @@ def count_cells(study: Study, combinations: NDArray[np.int32]) -> CellCounts:
     return CellCounts(counts[:, 0] + counts[:, 1], counts[:, 1])
 
 
-def _means(study: Study, values: Floats, combinations: NDArray[np.int32]) -> Floats:
-    tables = observed_tables(study.genotypes, Coding(np.zeros(len(values), np.int8), 1, values), combinations)
-    assert tables.sums is not None
+def _moments(study: Study, values: Floats, combinations: NDArray[np.int32], n: Floats) -> tuple[Floats, Floats]:
+    """[column, model, cell] means and standard deviations of [sample, column] values."""
+    # Squares are taken about the mean, so that a large one costs no precision.
+    centre = values.mean(axis=0)
+    batches = CellSums(np.hstack([values, (values - centre) ** 2])).in_batches(study.genotypes, combinations)
     with np.errstate(invalid="ignore"):
-        return tables.sums[:, 0, 0] / tables.counts[:, 0, 0]
-
-
-def _spreads(study: Study, values: Floats, combinations: NDArray[np.int32], means: Floats, n: Floats) -> Floats:
-    """Standard deviations. The values are centred first, so that a large mean costs no precision."""
-    variances = _means(study, (values - values.mean()) ** 2, combinations) - (means - values.mean()) ** 2
-    return np.sqrt(np.maximum(variances, 0) * n / np.where(n > 1, n - 1, np.nan))
+        means, squares = np.split(np.concatenate([sums for _, sums in batches]).transpose(2, 0, 1) / n, 2)
+    variances = squares - (means - centre[:, None, None]) ** 2
+    return means, np.sqrt(np.maximum(variances, 0) * n / np.where(n > 1, n - 1, np.nan))
 
 
 def _odds_ratios(cases: Floats, controls: Floats) -> Floats:
@@ -77,20 +76,22 @@ def trait_columns(study: Study, null: NullModel, combinations: NDArray[np.int32]
     """[model, cell] each, over levels."""
     trait, (n, affected) = study.trait, counts
     columns: Columns = {"n": n.astype(np.int64)}
+    if trait.kind != "binary" or null.adjusted:
+        means, spreads = _moments(study, np.column_stack([trait.outcome, null.scores]), combinations, n)
     if trait.kind == "binary":
         columns["cases"] = affected.astype(np.int64)
         columns["controls"] = (n - affected).astype(np.int64)
         columns["odds_ratio"] = _odds_ratios(affected, n - affected)
     elif trait.kind == "survival":
         columns["events"] = affected.astype(np.int64)
-        columns["follow_up"] = np.nan_to_num(n * _means(study, trait.outcome, combinations))
+        columns["follow_up"] = np.nan_to_num(n * means[0])
     else:
-        columns["mean"] = _means(study, trait.outcome, combinations)
+        columns["mean"] = means[0]
     if null.adjusted:
-        columns["adjusted_mean"] = _means(study, null.scores, combinations)
-    for name, values in (("", trait.outcome), ("adjusted_", null.scores)):
+        columns["adjusted_mean"] = means[1]
+    for column, name in enumerate(("", "adjusted_")):
         if f"{name}mean" in columns:
-            columns[f"{name}sd"] = _spreads(study, values, combinations, columns[f"{name}mean"], n)
+            columns[f"{name}sd"] = spreads[column]
     return columns
 
 

@@ -1,9 +1,8 @@
-"""The regression that a combination of SNPs is tested against, in a recheck or a replication."""
+"""Builds and fits the regression that a combination of SNPs is tested against, in a recheck or a replication."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
@@ -13,12 +12,13 @@ from scipy.special import chdtri
 
 from gpumdr.arrays import Floats
 from gpumdr.confirm.cell_counts import cell_levels
+from gpumdr.confirm.cell_sums import Cells, CellSums, cross_counts
+from gpumdr.confirm.design import CellFit, Design, Samples, by_row
 from gpumdr.confirm.lower_orders import terms_up_to
 from gpumdr.confirm.signals import Signal, Signals, indicators
-from gpumdr.jit import compiled
 from gpumdr.nulls.baselines import LARGE, Baseline, baseline_of, predictor_of
-from gpumdr.nulls.grouped import Grouped
 from gpumdr.nulls.model import NullModel
+from gpumdr.nulls.pooled import Known, Pooler
 from gpumdr.nulls.regression import TraitRegression
 from gpumdr.study.collinearity import orthonormalise
 from gpumdr.study.genotypes import MISSING
@@ -26,53 +26,18 @@ from gpumdr.study.model import Study
 
 PREDICTED = 0.001
 """The level at which covariates are taken to predict a genotype."""
+ACTS = 0.01
+"""The level at which that prediction is taken to act on the trait, and enters the recheck."""
+WELL_PREDICTED = 0.3
+"""An r² from which it always enters, since too little of it varies within the cells to tell."""
 NEGLIGIBLE = 0.002
 """In a large study, a term with a smaller share of its variance between the cells is not fitted afresh."""
+_MOST_FLAGS = 24
 
 Levels = NDArray[np.uint8]
 
 
-@dataclass(frozen=True, eq=False)
-class Design:
-    """One combination over its complete cases."""
-
-    levels: Levels
-    """[place, used sample]"""
-    samples: NDArray[np.intp] | slice
-    """The used ones."""
-    regression: TraitRegression
-    degree: int
-    """It holds the terms of up to so many of the combination's SNPs,"""
-    chromosomes: tuple[str, ...]
-    """the single-SNP signals of these,"""
-    modified: Floats
-    """and these [term, used sample] products of genotypes and covariates."""
-
-    @property
-    def order(self) -> int:
-        return len(self.levels)
-
-    @cached_property
-    def cell(self) -> NDArray[np.intp]:
-        return cells_of(self.levels).astype(np.intp)
-
-    @cached_property
-    def counts(self) -> NDArray[np.intp]:
-        return np.bincount(self.cell, minlength=3**self.order)
-
-    def sums(self, values: Floats) -> Floats:
-        return np.bincount(self.cell, values, 3**self.order).astype(float)
-
-    def own_terms(self) -> Floats:
-        own = self.by_sample(terms_up_to(self.order, self.degree))
-        return np.vstack([own, self.modified]) if len(self.modified) else own
-
-    def by_sample(self, by_cell: Floats) -> Floats:
-        """[cell, term] as [term, used sample]."""
-        return np.ascontiguousarray(by_cell.T).take(self.cell, axis=1)
-
-
-def cells_of(levels: Levels) -> NDArray[np.uint8]:
+def cells_of(levels: Levels) -> Cells:
     """[sample]. That of a sample with a missing call means nothing."""
     cell = np.minimum(levels[0], 2)
     for more in levels[1:]:
@@ -83,160 +48,172 @@ def cells_of(levels: Levels) -> NDArray[np.uint8]:
 class _Block(NamedTuple):
     """Terms that many combinations share."""
 
-    terms: NDArray
-    """[sample, term]"""
-    by_term: NDArray
-    """[term, sample]: the same."""
+    terms: list[NDArray]
+    """[sample] each, in bytes if it holds only 0 and 1."""
     variances: Floats
+    sums: Callable[[Cells, int], Floats]
+    """[cell, term], for so many cells."""
     effect: Floats
     """[sample]: what they add to the linear predictor."""
 
+    @classmethod
+    def of(cls, terms: Iterable[Floats], sums: Callable[[Cells, int], Floats], effect: Floats) -> _Block:
+        packed = [_as_flag_if_it_is(term) for term in terms]
+        return cls(packed, np.array([term.var() for term in packed]), sums, effect)
 
-@compiled
-def sum_by_cell(terms: NDArray, cell: NDArray[np.integer], sums: Floats) -> None:
-    for sample in range(len(cell)):
-        for term in range(terms.shape[1]):
-            sums[cell[sample], term] += terms[sample, term]
+    def related_to(self, design: Design) -> list[NDArray]:
+        if not self.terms:
+            return []
+        sums, counts = self.sums(design.cell_of_all, len(design.counts)), design.counts[:, None]
+        sums = sums - counts * sums.sum(axis=0) / design.n_used
+        related = (sums**2 / np.maximum(counts, 1)).sum(axis=0) > NEGLIGIBLE * design.n_used * self.variances
+        return [self.terms[term] for term in np.flatnonzero(related)]
+
+
+def _as_flag_if_it_is(term: Floats) -> NDArray:
+    return term.astype(np.uint8) if ((term == 0) | (term == 1)).all() else np.ascontiguousarray(term)
 
 
 class Designs:
-    """Builds and fits them for one study. Threads may share it."""
+    """For one study. Threads may share it. `regression` takes the place of the null model's own."""
 
-    def __init__(self, study: Study, null: NullModel) -> None:
-        self._study, self._null = study, null
-        self._covariates = null.tested_terms(study)
-        self._shared, self._block = lru_cache(16)(self._fit_shared), cache(self._make_block)
+    def __init__(self, study: Study, null: NullModel, regression: TraitRegression | None = None) -> None:
+        self.study, self._null, self._given = study, null, regression
+        self.covariates = null.tested_terms(study)
+        self.shared, self._block = lru_cache(16)(self._fit_shared), cache(self._make_block)
+        self._known = lru_cache(16)(lambda chromosomes: Known.of(self.regression, self._predictor(chromosomes)))
 
     @cached_property
     def regression(self) -> TraitRegression:
-        return self._null.regression(self._study)
+        return self._given or self._null.regression(self.study)
 
     @cached_property
     def signals(self) -> Signals:
-        return Signals(self._study, self.regression, self._covariates)
+        return Signals(self.study, self.regression, self.covariates)
 
     @cached_property
-    def _everyone(self) -> tuple[NDArray[np.intp] | slice, TraitRegression]:
-        """In the order that the likelihood takes, so that no fit has to sort them again."""
+    def _everyone(self) -> tuple[TraitRegression, Samples]:
         order = self.regression.order
-        return order, self.regression if isinstance(order, slice) else self.regression.among(order)
+        return self.regression if isinstance(order, slice) else self.regression.among(order), order
 
     @cached_property
-    def _modifiers(self) -> Floats:
-        """[sample, term], orthonormal."""
-        return np.ascontiguousarray(orthonormalise(self._null.modifiers(self._study)).vectors)
+    def _pooler(self) -> Pooler:
+        return Pooler(self.regression)
+
+    @cached_property
+    def _modifiers(self) -> tuple[Floats, CellSums]:
+        """[sample, term], orthonormal; and their sums, after each cell's count."""
+        modifiers = np.ascontiguousarray(orthonormalise(self._null.modifiers(self.study)).vectors)
+        return modifiers, CellSums(np.column_stack([np.ones(len(modifiers)), modifiers]))
+
+    @cached_property
+    def _chromosomes(self) -> NDArray:
+        """[SNP]: None for a factor that is no SNP."""
+        snps = self.study.snps
+        return np.where(snps["labels"].isna(), snps["chr"].to_numpy(object), np.array(None))
 
     def chromosomes_of(self, rows: Iterable[int]) -> tuple[str, ...]:
-        snps = self._study.snps
-        return tuple(sorted({snps["chr"].iat[row] for row in rows if snps["labels"].iat[row] is None}))
+        return tuple(sorted({self._chromosomes[row] for row in rows} - {None}))
 
     def design(self, levels: Levels, degree: int, chromosomes: tuple[str, ...] = (), modified: bool = False) -> Design:
         """`levels` is [place, sample], over all samples."""
-        used = (levels != MISSING).all(axis=0)
+        order, cell = len(levels), cells_of(levels)
+        cell[(levels == MISSING).any(axis=0)] = 3**order
         for signal in self.signals.on(chromosomes) if chromosomes else ():
-            if signal.has_gaps and _leak(signal, cells_of(levels), used) > 1:
-                used &= signal.levels != MISSING
-        samples, regression = self._everyone
-        if not used.all():
-            samples = np.flatnonzero(used) if isinstance(samples, slice) else samples[used[samples]]
-            regression = self.regression.among(samples)
-        products = self._products(levels)[:, samples] if modified else np.empty((0, used.sum()))
-        return Design(levels[:, samples], samples, regression, degree, chromosomes, products)
+            if signal.has_gaps and _leak(signal, cross_counts(cell, 3**order, signal.levels)) > 1:
+                cell[signal.levels == MISSING] = 3**order
+        products = self._products(levels, cell) if modified else np.empty((0, len(cell)))
+        return Design(order, cell, *self._everyone, degree, chromosomes, products)
 
-    def _products(self, levels: Levels) -> Floats:
+    def bare(self, cell: Cells, order: int) -> Design:
+        """With the null model's terms alone."""
+        return Design(order, cell, *self._everyone, 0, (), np.empty((0, len(cell))))
+
+    def _products(self, levels: Levels, cell: Cells) -> Floats:
         """Covariate x genotype terms (Keller 2014, Biol Psychiatry 75:18), in the directions that can confound.
 
         A SNP whose effect changes with a covariate seems to interact with any genotype that the covariate
         predicts. So each genotype that the covariates predict is replaced by its prediction, and multiplied by
-        the terms of the other SNPs.
+        the terms of the other SNPs. Such products also take the predicted share of a true interaction, so they
+        are left out where the data show that they are not needed.
         """
-        order, modifiers, products = len(levels), self._modifiers, [np.empty((0, levels.shape[1]))]
-        for place in range(order) if modifiers.size and order > 1 else ():
-            sums = np.zeros((MISSING + 1, modifiers.shape[1]))
-            sum_by_cell(modifiers, levels[place], sums)
-            counts = np.array([np.count_nonzero(levels[place] == level) for level in range(MISSING)])
-            shares = counts[1:] / max(counts.sum(), 1)
-            loadings = sums[1:MISSING] - shares[:, None] * sums[:MISSING].sum(axis=0)
-            predicted = (loadings**2).sum(axis=1) > shares * (1 - shares) * chdtri(modifiers.shape[1], PREDICTED)
-            if predicted.any():
-                others = terms_up_to(order - 1, order - 1 if order <= 3 else 1).T
-                others = others.take(cells_of(np.delete(levels, place, axis=0)), axis=1)
-                for prediction in loadings[predicted] @ modifiers.T:
-                    products += [prediction[None], others * prediction]
+        order, (modifiers, summer), products = len(levels), self._modifiers, [np.empty((0, levels.shape[1]))]
+        for place, sums in enumerate(summer.over(levels, MISSING) if modifiers.size and order > 1 else ()):
+            shares = sums[1:, 0] / max(sums[:, 0].sum(), 1)
+            loadings = sums[1:, 1:] - shares[:, None] * sums[:, 1:].sum(axis=0)
+            tests = (loadings**2).sum(axis=1) / np.maximum(shares * (1 - shares), 1e-300)
+            for level in np.flatnonzero(tests > chdtri(modifiers.shape[1], PREDICTED)):
+                prediction, others = modifiers @ loadings[level], cells_of(np.delete(levels, place, axis=0))
+                certain = self._null.modifiers_act or tests[level] > WELL_PREDICTED * len(cell)
+                if certain or self._acts_within_cells(prediction, cell, others, order):
+                    terms = terms_up_to(order - 1, order - 1 if order <= 3 else 1)
+                    products += [prediction[None], by_row(terms, others) * prediction]
         return np.vstack(products)
+
+    def _acts_within_cells(self, values: Floats, cell: Cells, others: Cells, order: int) -> bool:
+        """Whether the trait follows these values at any genotype of the other SNPs. No interaction makes it so."""
+        sizes = np.maximum(np.bincount(cell), 1)
+        values, scores = (each - (np.bincount(cell, each) / sizes)[cell] for each in (values, self._null.scores))
+        products = values * scores * (cell < 3**order)
+        sums, variances = np.bincount(others, products), np.bincount(others, products**2)
+        return bool(np.sum(sums**2 / np.maximum(variances, 1e-300)) > chdtri(np.count_nonzero(variances), ACTS))
 
     def _terms(self, chromosomes: tuple[str, ...]) -> Floats:
         signals = self.signals.on(chromosomes) if chromosomes else []
-        return np.vstack([self._covariates.T, *(indicators(signal.levels) for signal in signals)])
+        return np.vstack([self.covariates.T, *(indicators(signal.levels) for signal in signals)])
 
     def _fit_shared(self, chromosomes: tuple[str, ...]) -> Baseline:
-        samples, regression = self._everyone
+        regression, samples = self._everyone
         return baseline_of(regression, self._terms(chromosomes)[:, samples])
 
     def _make_block(self, chromosome: str | None) -> _Block:
         """Of a chromosome's signals, or of the covariates."""
-        terms, effect = np.ascontiguousarray(self._covariates), predictor_of(self.signals.baseline)
-        if chromosome is not None:
-            signals, baseline = self.signals.fitted(chromosome)
-            terms = np.vstack([np.empty((0, len(effect))), *(indicators(signal.levels) for signal in signals)])
-            terms, effect = np.ascontiguousarray(terms.T, np.uint8), baseline - effect
-        return _Block(terms, np.ascontiguousarray(terms.T), terms.var(axis=0), effect)
+        effect = predictor_of(self.signals.baseline)
+        if chromosome is None:
+            summer = CellSums(self.covariates)
+            return _Block.of(self.covariates.T, lambda cell, n_cells: summer.over(cell[None], n_cells)[0], effect)
+        signals, predictor = self.signals.fitted(chromosome)
+        ends = [signal.levels.max() + 1 for signal in signals]
 
-    def fit(self, design: Design, by_cell: bool = True) -> Baseline:
-        """`by_cell` promises that only terms that are constant within cells will be tested."""
-        if len(self.regression.values) >= LARGE:
-            return self._fit_large(design, by_cell)
-        own = design.own_terms()
-        if design.regression is self._everyone[1]:
-            shared = self._shared(design.chromosomes)
+        def sums(cell: Cells, n_cells: int) -> Floats:
+            tables = (cross_counts(cell, n_cells, signal.levels) for signal in signals)
+            return np.hstack([table[:, 1:end] for table, end in zip(tables, ends, strict=True)], dtype=float)
+
+        return _Block.of((term for signal in signals for term in indicators(signal.levels)), sums, predictor - effect)
+
+    def _predictor(self, chromosomes: tuple[str, ...]) -> Floats:
+        return np.sum([self._block(name).effect for name in (None, *chromosomes)], axis=0)
+
+    def _related(self, design: Design) -> list[NDArray] | None:
+        """The shared terms that a large study fits afresh. The rest enter as one: the sum of their fitted effects."""
+        if len(design.cell_of_all) < LARGE:
+            return None
+        return [term for name in (None, *design.chromosomes) for term in self._block(name).related_to(design)]
+
+    def fit(self, design: Design) -> CellFit:
+        related = self._related(design)
+        if related is not None and not design.everyone.polygenes:
+            flags = [*related, *map(_as_flag_if_it_is, design.modified)]
+            if len(flags) <= _MOST_FLAGS and all(flag.dtype == np.uint8 for flag in flags):
+                smaller, known = terms_up_to(design.order, design.degree), self._known(design.chromosomes)
+                return CellFit(*self._pooler.fit(design.cell_of_all, smaller, flags, known), 3**design.order)
+        return CellFit(self._fit_samples(design, related), design.cell, 3**design.order)
+
+    def fit_samples(self, design: Design) -> Baseline:
+        """With a row for each used sample."""
+        return self._fit_samples(design, self._related(design))
+
+    def _fit_samples(self, design: Design, related: list[NDArray] | None) -> Baseline:
+        own, samples = design.own_terms(), design.samples
+        if related is not None:
+            predictor = self._predictor(design.chromosomes)[samples]
+            varies = bool(np.ptp(predictor) > 1e-9 * np.abs(predictor).max())
+            terms = [predictor] * varies + [term[samples] for term in related]
+            return baseline_of(design.regression, np.vstack([*terms, own]), predictor)
+        if design.regression is self._everyone[0]:
+            shared = self.shared(design.chromosomes)
             return shared.adding(own) if len(own) else shared
-        return baseline_of(design.regression, np.vstack([self._terms(design.chromosomes)[:, design.samples], own]))
-
-    def _fit_large(self, design: Design, by_cell: bool) -> Baseline:
-        """Shared terms that are unrelated to the cells enter as one: the sum of their fitted effects."""
-        blocks, n_cells = [self._block(name) for name in (None, *design.chromosomes)], 3**design.order
-        predictor = sum(block.effect for block in blocks)[design.samples]  # type: ignore[index]
-        cell = np.full(len(blocks[0].effect), n_cells)
-        cell[design.samples] = design.cell
-        counts, rows = design.counts[:, None], []
-        for terms, by_term, variances, _ in blocks:
-            sums = np.zeros((n_cells + 1, terms.shape[1]))
-            sum_by_cell(terms, cell, sums)
-            sums = sums[:-1] - counts * sums[:-1].sum(axis=0) / len(predictor)
-            near = (sums**2 / np.maximum(counts, 1)).sum(axis=0) > NEGLIGIBLE * len(predictor) * variances
-            rows += [row[design.samples] for row, is_near in zip(by_term, near, strict=True) if is_near]
-        regression = design.regression
-        if by_cell and regression.kind == "binary" and not regression.polygenes:
-            smaller = terms_up_to(design.order, design.degree)
-            if grouped := Grouped.of(regression, design.cell, smaller, [*rows, *design.modified], predictor):
-                return grouped
-        varies = bool(np.ptp(predictor) > 1e-9 * np.abs(predictor).max())
-        return baseline_of(regression, np.vstack([predictor] * varies + [*rows, design.own_terms()]), predictor)
-
-    def dose_products(self, doses: Floats) -> Floats:
-        """[pair, (estimate, error)] of the last term of `trait ~ covariates + a + b + a b`.
-
-        `doses` is [pair, 2, sample], and NaN where missing.
-        """
-        polygenes = self.regression.polygenes
-        if not (polygenes and polygenes.whiten and self.regression.linear):
-            return np.array([self._dose_product(pair) for pair in doses]).reshape(-1, 2)
-        # One product whitens all pairs, so the samples without a call stay in, with a mean of their own.
-        missing = np.isnan(doses).any(axis=1, keepdims=True).astype(float)
-        called = np.where(missing, 0, doses)
-        terms = np.concatenate([missing] * bool(missing.any()) + [called, called.prod(axis=1, keepdims=True)], axis=1)
-        shared = self._shared(())
-        baseline = shared.least_squares(shared.residuals)
-        whitened = polygenes.whiten(terms.reshape(-1, terms.shape[2])).reshape(terms.shape)
-        return np.array([baseline.last_of(pair) for pair in whitened]).reshape(-1, 2)
-
-    def _dose_product(self, doses: Floats) -> tuple[float, float]:
-        design = self.design(np.where(np.isnan(doses), MISSING, np.clip(np.rint(doses), 0, 2)).astype(np.uint8), 0)
-        if not len(design.cell):
-            return np.nan, np.nan
-        first, second = doses[:, design.samples]
-        by_cell = np.array_equal(design.levels, [first, second])
-        return self.fit(design, by_cell).last_of(np.array([first, second, first * second]))
+        return baseline_of(design.regression, np.vstack([self._terms(design.chromosomes)[:, samples], own]))
 
 
 def product_of_doses(flipped: NDArray[np.bool_]) -> Floats:
@@ -245,13 +222,13 @@ def product_of_doses(flipped: NDArray[np.bool_]) -> Floats:
     return np.where(flipped[:, None], 2 - levels, levels).prod(axis=0).astype(float)
 
 
-def _leak(signal: Signal, cell: NDArray[np.uint8], used: NDArray[np.bool_]) -> float:
+def _leak(signal: Signal, table: NDArray[np.int64]) -> float:
     """Roughly, the chi-square that the model could owe to a signal in the samples that lack its call.
 
-    Where that matters, those samples cannot be adjusted for the signal, and must be left out.
+    Where that matters, those samples cannot be adjusted for the signal, and must be left out. `table` is
+    [cell, the signal's level].
     """
-    table = np.bincount((4 * cell.astype(np.intp) + signal.levels)[used], minlength=4 * (int(cell.max()) + 1))
-    called = table.reshape(-1, 4)[:, :MISSING]
+    called = table[:, :MISSING]
     n_called, n_used = called.sum(), table.sum()
     if n_called == n_used or 2 * n_called < n_used:
         return 0.0

@@ -57,7 +57,7 @@ class FrozenTester:
         # Labels go on a scale of 1, so that the effect is that of the highest label against the lowest.
         contrast = signs[design.cell] / (np.ptp(signs[sizes > 0]) if labelled else 1)
         z, effect = _test(
-            self.designs.fit(design, by_cell=False),
+            self.designs.fit_samples(design),
             contrast,
             self._groups[design.samples],
             self._families[design.samples],

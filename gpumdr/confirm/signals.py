@@ -49,7 +49,7 @@ class Signals:
 
     def __init__(self, study: Study, regression: TraitRegression, covariates: Floats) -> None:
         self._study, self._covariates, self._regression = study, covariates, replace(regression, polygenes=None)
-        self._polygenic = regression.polygenes.prediction if regression.polygenes else 0.0
+        self._polygenes = regression.polygenes
         self.fitted = cache(self._select)
 
     @cached_property
@@ -69,7 +69,8 @@ class Signals:
         signals: list[Signal] = []
         baseline, kept = self.baseline, _read_if_small(self._study.background(chromosome))
         while len(signals) < MOST_SIGNALS and not self._regression.is_exhausted(baseline.residuals):
-            linear = baseline.least_squares(baseline.residuals - self._polygenic)
+            residuals = self._polygenes.removed_from(baseline.residuals) if self._polygenes else baseline.residuals
+            linear = baseline.least_squares(residuals)
             shortlist, n_snps = _shortlist(kept or self._study.background(chromosome), linear.residuals)
             if not shortlist:
                 break

@@ -31,9 +31,11 @@ class Auto(NullModel):
     outcome: Floats | None = None
     """[sample]: the trait with its outliers pulled in, if it has any."""
     unconditioned: Floats | None = None
-    """[sample]: the scores before strong SNPs were removed, if any were."""
+    """[sample]: what single SNPs are tested against: exchangeable residuals, with the strong SNPs still in them."""
     ancestry: Floats | None = None
     """[sample, axis]"""
+    curved: bool = False
+    """The trait follows a curve in ancestry."""
     pair_inflation: float | None = None
     """Before any polygenic effect was removed."""
     inflated: Floats | None = None
@@ -86,6 +88,10 @@ class Auto(NullModel):
     def modifiers(self, study: Study) -> Floats:
         named = super().modifiers(study)
         return named if self.ancestry is None else np.hstack([named, self.ancestry])
+
+    @property
+    def modifiers_act(self) -> bool:
+        return self.curved
 
     @property
     def marginal(self) -> Floats:

@@ -65,6 +65,11 @@ class Baseline(ABC):
     def residuals(self) -> Floats:
         """[sample]"""
 
+    @property
+    def tested_residuals(self) -> Floats:
+        """After any transform."""
+        return self.residuals
+
     @abstractmethod
     def adding(self, terms: Floats) -> Baseline: ...
 
@@ -77,7 +82,10 @@ class Baseline(ABC):
 
     @abstractmethod
     def last_of(self, terms: Floats) -> tuple[float, float]:
-        """The last term's coefficient and model-based error, when all are added at once. NaN if it adds nothing."""
+        """The last term's coefficient and model-based error, when all are added at once. NaN if it adds nothing.
+
+        A logistic or Cox fit takes the samples as unrelated here.
+        """
 
     def _in_order(self, rows: Floats) -> Floats:
         """From the likelihood's order of samples to the regression's."""
@@ -90,11 +98,11 @@ class Baseline(ABC):
     def least_squares(self, values: Floats) -> Baseline:
         """The ordinary fit of other values to the same basis."""
         basis = self._in_order(self.basis)
-        return _Linear(TraitRegression("continuous", values, None, "none"), basis, values - (basis @ values) @ basis)
+        return Linear(TraitRegression("continuous", values, None, "none"), basis, Left(values).beyond(basis))
 
 
 def _is_large(regression: TraitRegression) -> bool:
-    return len(regression.values) >= LARGE or regression.counts is not None
+    return len(regression.values) >= LARGE or regression.pooled is not None
 
 
 def _flat(regression: TraitRegression) -> Floats:
@@ -112,48 +120,81 @@ def baseline_of(regression: TraitRegression, terms: Floats, start: Floats | None
     if regression.linear:
         polygenes, values = regression.polygenes, regression.values
         outcome = polygenes.outcome(values) if polygenes else values - values.mean()
-        return _Linear(regression, np.empty((0, n)), outcome).adding(rows)
+        return Linear(regression, np.empty((0, n)), Left(outcome)).adding(rows)
     start = _flat(regression) if start is None else start
     basis = _beyond(np.empty((0, n)), rows)[0][:, regression.order]
     return _Likelihood.fitted(regression, basis, basis @ start[regression.order], None)[0]
 
 
+class Left(NamedTuple):
+    """What a basis leaves of an outcome."""
+
+    values: Floats
+    """[row]"""
+    within: Floats | float = 0.0
+    """[row]: the squares about its mean, where a row pools several samples."""
+
+    @property
+    def squares(self) -> float:
+        return float(self.values @ self.values + np.sum(self.within))
+
+    def beyond(self, basis: Floats) -> Left:
+        return self._replace(values=self.values - (basis @ self.values) @ basis)
+
+
 @dataclass(frozen=True, eq=False)
-class _Linear(Baseline):
+class Linear(Baseline):
     """Least squares. Under a mixed model it runs on whitened values, which makes it generalised least squares."""
 
-    left: Floats
-    """[sample]: what the basis leaves of the outcome."""
+    left: Left
 
     @property
     def residuals(self) -> Floats:
-        return self.left
+        return self.left.values
+
+    @property
+    def tested_residuals(self) -> Floats:
+        return self._tested.values
+
+    @property
+    def _counts(self) -> Floats | float:
+        """The samples in each row."""
+        return 1.0
+
+    @property
+    def _n_samples(self) -> int:
+        return len(self.left.values)
+
+    @property
+    def _exhausted(self) -> bool:
+        return self.regression.is_exhausted(self.left.values)
+
+    def _scaled(self, terms: Floats) -> Floats:
+        return self.regression.polygenes.terms(terms) if self.regression.polygenes else terms
 
     def _new(self, terms: Floats) -> tuple[Floats, Floats]:
-        polygenes = self.regression.polygenes
-        return _beyond(self.basis, polygenes.terms(terms) if polygenes else terms)
+        return _beyond(self.basis, self._scaled(terms))
 
-    def adding(self, terms: Floats) -> _Linear:
+    def adding(self, terms: Floats) -> Linear:
         rows = self._new(terms)[0]
-        return _Linear(self.regression, np.vstack([self.basis, rows]), self.left - (rows @ self.left) @ rows)
+        return replace(self, basis=np.vstack([self.basis, rows]), left=self.left.beyond(rows))
+
+    def _ranked(self, residuals: Floats) -> Floats:
+        # Rounded, so that samples with one trait value and one design row stay tied.
+        return transformed(np.round(residuals / np.abs(residuals).mean(), 9), self.regression.transform)
+
+    def _transformed(self) -> Left:
+        return Left(self._ranked(self.left.values))
 
     @cached_property
-    def _tested(self) -> Floats:
+    def _tested(self) -> Left:
         """Ranks of the trait would bend additive effects into an interaction. Ranks of what is left do not."""
-        if self.regression.transform == "none":
-            return self.left
-        # Rounded, so that samples with one trait value and one design row stay tied.
-        values = transformed(np.round(self.left / np.abs(self.left).mean(), 9), self.regression.transform)
-        return values - (self.basis @ values) @ self.basis
+        return self.left if self.regression.transform == "none" else self._transformed().beyond(self.basis)
 
     @cached_property
     def _free(self) -> Floats:
         """One less each sample's leverage."""
-        return 1 - np.einsum("ij,ij->j", self.basis, self.basis)
-
-    @cached_property
-    def _exhausted(self) -> bool:
-        return self.regression.is_exhausted(self.left)
+        return 1 - np.einsum("ij,ij->j", self.basis, self.basis) / self._counts
 
     def contrast(self, term: Floats) -> Contrast:
         rows, weights = self._new(term[None])
@@ -165,34 +206,45 @@ class _Linear(Baseline):
         wald = float(np.nan_to_num((tested / tested_error) ** 2))
         return Contrast(wald, estimate * scale, error * scale)
 
-    def _hc3(self, residuals: Floats, unit: Floats) -> tuple[float, float]:
+    def _hc3(self, left: Left, unit: Floats) -> tuple[float, float]:
         """A new basis row's coefficient and HC3 error.
 
         Residuals and leverages are those of the fit that includes the row. The null fit's would cap the test
         near the set's size, and so reject every recessive interaction.
         """
-        estimate, squares = float(unit @ residuals), unit * unit
-        free = np.where(squares > 1e-12, self._free - squares, 1)
+        estimate, leverages = float(unit @ left.values), unit * unit / self._counts
+        free = np.where(leverages > 1e-12, self._free - leverages, 1)
         if free.min() < 1e-8:
             return estimate, np.nan  # one sample decides the estimate, and nothing can measure its error
-        errors = unit * (residuals - estimate * unit) / free
-        least = NOISE * (residuals @ residuals) / len(unit)  # a perfect fit must still give a number
-        return estimate, np.sqrt(max(errors @ errors, least))
+        variance = (leverages / free**2) @ ((left.values - estimate * unit) ** 2 + left.within)
+        least = NOISE * left.squares / self._n_samples  # a perfect fit must still give a number
+        return estimate, np.sqrt(max(variance, least))
 
     def last_of(self, terms: Floats) -> tuple[float, float]:
         rows, weights = self._new(terms)
         if self._exhausted or not weights[-1].any():
             return np.nan, np.nan
-        estimates, freedom = rows @ self.left, len(self.left) - len(self.basis) - len(rows)
-        variance = max(float(self.left @ self.left - estimates @ estimates), 0) / max(freedom, 1)
+        estimates, freedom = rows @ self.left.values, self._n_samples - len(self.basis) - len(rows)
+        variance = max(self.left.squares - float(estimates @ estimates), 0) / max(freedom, 1)
         return estimates[-1] * weights[-1, -1], np.sqrt(variance) * weights[-1, -1]
 
     def gain(self, terms: Floats) -> float:
         if self._exhausted:
             return 0.0
-        rows, total = self._new(terms)[0], self._tested @ self._tested
-        explained, freedom = np.sum((rows @ self._tested) ** 2), len(self.left) - len(self.basis) - len(rows)
+        rows, total = self._new(terms)[0], self._tested.squares
+        explained, freedom = np.sum((rows @ self._tested.values) ** 2), self._n_samples - len(self.basis) - len(rows)
         return float(max(freedom, 0) * explained / max(total - explained, NOISE * total))
+
+
+def with_kinship(unrelated: Floats, ordinary: Floats, mixed: Floats) -> Floats:
+    """A logistic or Cox (estimate, error), corrected for relatives.
+
+    `ordinary` and `mixed` are the same term's in linear fits to the null model's residuals, without and with the
+    polygenic effect. The estimate moves as theirs does, in standard errors, and the error grows as theirs does.
+    """
+    with np.errstate(all="ignore"):
+        scale = unrelated[1] / ordinary[1]
+    return np.array([unrelated[0] + scale * (mixed[0] - ordinary[0]), scale * mixed[1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,8 +300,12 @@ class _Likelihood(Baseline):
         if wider is self:
             return Contrast()
         test = 2 * (wider.best.value - self.best.value)
-        test = min(test, self._mixed.contrast(term).chi_square) if self._mixed else test
         estimate, error = wider.weights[-1] * weights[0, 0], np.sqrt(abs(covariance[-1, -1])) * weights[0, 0]
+        if self._mixed:
+            ordinary, mixed = self.least_squares(self.residuals).contrast(term), self._mixed.contrast(term)
+            test = min(test, mixed.chi_square)
+            if error <= SEPARATED:
+                estimate, error = with_kinship(*np.array([(estimate, error), ordinary[1:], mixed[1:]]))
         return Contrast(test) if error > SEPARATED else Contrast(test, estimate, error)
 
     def last_of(self, terms: Floats) -> tuple[float, float]:

@@ -13,6 +13,7 @@ import numpy as np
 from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
 from gpumdr.nulls import binary, kinship, pedigree
+from gpumdr.nulls.baselines import baseline_of
 from gpumdr.nulls.fits import fit_linear
 from gpumdr.nulls.kernels import Kernel, MixedFit, Spectrum
 from gpumdr.nulls.model import NullModel, Use
@@ -31,6 +32,9 @@ FOLLOWS_ANCESTRY = 20.0
 """A chi-square(1). In a small panel, this shows structure sooner than the pairs do."""
 LEAST_GAIN = 6.0
 """The likelihood ratio that keeps a polygenic effect: p < 0.01."""
+CURVED = 9.2
+"""A chi-square(2): p < 0.01."""
+_POWERS = ("", " squared", " cubed")
 _ROUNDS, _DECIDING_SNPS = 3, 5
 
 
@@ -55,6 +59,11 @@ class _Solution(NamedTuple):
     def residuals(self) -> Floats:
         return self.mixed.residuals if self.mixed else self.fixed_residuals
 
+    @property
+    def exchangeable(self) -> Floats:
+        """Relatives' residuals correlate negatively, which deflates every test and costs power. These do not."""
+        return self.mixed.whitened if self.mixed else self.fixed_residuals
+
 
 class Choices:
     def __init__(self, study: Study, options: NullOptions, use: Use, plain: NullModel) -> None:
@@ -73,9 +82,12 @@ class Choices:
         inflation = self._panel.pair_inflation(first.residuals)
         first = self._add_polygenes(first, inflation, ancestry, forced)
         terms: Terms = {}
+        curves: Terms = {}
         last, as_it_is = first, not self._use.takes_residuals and self._use.interaction
         if self._use.interaction and not only_polygenes:
+            first, curves = self._add_curves(first, ancestry)
             last, terms, as_it_is = self._add_strong_snps(first, ancestry)
+            terms = curves | terms
         # A method that cannot scan residuals leaves the rest to the recheck, or is refused.
         as_it_is &= study.trait.kind == "binary" and plain.transform == "none" and not plain.on_risk_scale
         self._explain_taming(last)
@@ -87,8 +99,10 @@ class Choices:
             "cautions": self._cautions,
             "outcome": regression.values if pulled else None,
             "ancestry": ancestry if ancestry.size else None,
+            "curved": bool(curves),
             "pair_inflation": inflation.mean if self._panel.can_test else None,
             "inflated": self._still_inflated(last, inflation),
+            "unconditioned": first.exchangeable if first.mixed else None,
             **self._mixed_fields(last),
         }
         if terms:
@@ -98,8 +112,8 @@ class Choices:
             notes = plain.notes[:-1] if plain.adjusted else plain.notes
             return fields | {"scores": study.trait.outcome, "kind": "binary", "adjusted": False, "notes": notes}
         if self._use.takes_residuals and (terms or last.mixed or last.shape or pulled):
-            fields |= {"scores": last.residuals, "kind": "continuous", "adjusted": True}
-            fields["unconditioned"] = first.residuals if terms else None
+            scores = last.residuals if only_polygenes else last.exchangeable
+            fields |= {"scores": scores, "kind": "continuous", "adjusted": True, "unconditioned": first.exchangeable}
         return fields
 
     def _solve(self, terms: Terms) -> _Solution:
@@ -158,15 +172,31 @@ class Choices:
         self._reasons.append(f"{why}, so the model has a polygenic effect, with kinship from {related.words}.")
         return solution._replace(mixed=mixed)
 
+    def _add_curves(self, solution: _Solution, ancestry: Floats) -> tuple[_Solution, Terms]:
+        """Few SNPs tell populations apart only in part. The trait then bends along their sum, as if all interacted."""
+        curves: Terms = {}
+        if not (solution.mixed and self._use.takes_residuals):
+            return solution, curves
+        left = TraitRegression("continuous", solution.exchangeable, None, "none")
+        for number, axis in enumerate(ancestry.T, 1):
+            powers = axis ** np.arange(1, 4)[:, None]
+            if baseline_of(left, np.vstack([solution.design.T, axis])).gain(powers[1:]) > CURVED:
+                curves |= {f"ancestry axis {number}{power}": term for power, term in zip(_POWERS, powers, strict=True)}
+        if not curves:
+            return solution, curves
+        self._reasons.append("The trait follows a curve in ancestry, which would make false pairs, so that is fitted.")
+        self._design = np.column_stack([self._design, *curves.values()])
+        return self._solve({}), curves
+
     def _add_strong_snps(self, first: _Solution, ancestry: Floats) -> tuple[_Solution, Terms, bool]:
         """The new solution, its new terms, and whether the trait is scanned as it is."""
         study, plain = self._study, self._plain
         names = [*map(str, study.covariates), *plain.term_names]
         modifiers = {f"ancestry axis {number}": axis for number, axis in enumerate(ancestry.T, 1)}
         strong = StrongSnps(
-            study, modifiers | dict(zip(names, plain.modifiers(study).T, strict=False)), first.residuals
+            study, modifiers | dict(zip(names, plain.modifiers(study).T, strict=False)), first.exchangeable
         )
-        effects = strong.select(first.design, first.residuals, [])
+        effects = strong.select(first.design, first.exchangeable, [])
         on_logit_scale = first.regression.kind == "binary" and plain.transform == "none"
         if on_logit_scale and self._keeps_binary(first, strong, effects):
             return first, {}, True
@@ -180,7 +210,7 @@ class Choices:
             if not (solution := self._solve(wider)).residuals.any():
                 break  # nothing would be left to shuffle
             last, terms, effects = solution, wider, effects + found
-            found = strong.select(last.design, last.residuals, effects) if done < _ROUNDS else []
+            found = strong.select(last.design, last.exchangeable, effects) if done < _ROUNDS else []
         if effects:
             self._reasons.append(
                 f"{counted(len(effects), 'strong effect')} of single SNPs became covariates, since they would add "

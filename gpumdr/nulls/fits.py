@@ -147,20 +147,6 @@ def logistic_likelihood(outcome: ArrayLike) -> Callable[[Floats], Likelihood]:
     return likelihood
 
 
-def counted_logistic_likelihood(outcome: Floats, counts: Floats) -> Callable[[Floats], Likelihood]:
-    """Each row stands for so many samples."""
-    sign = 2 * outcome - 1
-
-    def likelihood(predictor: Floats) -> Likelihood:
-        losses = np.logaddexp(0, -sign * predictor)
-        misses = -np.expm1(-losses)
-        return Likelihood(
-            -float(counts @ losses), counts * sign * misses, lambda x: (x.T * (counts * misses * (1 - misses))) @ x
-        )
-
-    return likelihood
-
-
 def fit_logistic(design: ArrayLike, outcome: ArrayLike) -> Fit:
     """`outcome` is 0 or 1. Where the design separates the classes, this gives the likelihood's supremum."""
     is_case = np.asarray(outcome) > 0

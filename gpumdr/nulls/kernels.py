@@ -29,6 +29,8 @@ class MixedFit(NamedTuple):
     heritability: float
     residuals: Floats
     """[sample]: `(1 - h) V⁻¹ (outcome - design β)`, which is the outcome less its fixed and predicted parts."""
+    whitened: Floats
+    """[sample]: the same with the symmetric root of `(1 - h) V⁻¹`. Unlike the residuals, these are uncorrelated."""
     gain: float
     """The likelihood ratio statistic against h = 0."""
     shrinkage: float
@@ -127,9 +129,11 @@ class Spectrum(Kernel):
                 return weights, n * np.log(squares) - np.log(shares).sum()
 
             h = best_heritability(lambda h: regress(h)[1]) if heritability is None else heritability
-            (weights, deviance), absorbed = regress(h), 1 - self._kept_shares(h)
-            residuals = columns @ weights - self.vectors @ (absorbed * (rotated @ weights))
-            return MixedFit(h, residuals, float(regress(0)[1] - deviance), float(1 - absorbed.sum() / n))
+            (weights, deviance), shares = regress(h), self._kept_shares(h)
+            residuals, whitened = (
+                columns @ weights - self.vectors @ ((1 - kept) * (rotated @ weights)) for kept in (shares, shares**0.5)
+            )
+            return MixedFit(h, residuals, whitened, float(regress(0)[1] - deviance), float(1 - np.sum(1 - shares) / n))
 
     def whitener(self, heritability: float) -> Whitener:
         vectors, absorbed = self.vectors, 1 - np.sqrt(self._kept_shares(heritability))

@@ -58,8 +58,8 @@ class Implicit(Kernel):
             if (error < TOLERANCE and step > 3) or step == MOST_STEPS:
                 break
             last = h
-        residuals = norms[0] * (solution @ np.array(basis))
-        return MixedFit(h, residuals, run.deviance(0) - run.deviance(h), run.shrinkage(h))
+        residuals, whitened = norms[0] * (np.array([solution, run.solution(h, 0.5)]) @ np.array(basis))
+        return MixedFit(h, residuals, whitened, run.deviance(0) - run.deviance(h), run.shrinkage(h))
 
 
 class _Run:
@@ -83,9 +83,9 @@ class _Run:
     def shrinkage(self, h: float) -> float:
         return float(np.sum(self._weights[1:] * self._shares(h)[1:]) / (WIDTH - 1))
 
-    def solution(self, h: float) -> Floats:
-        """The residuals of an outcome of length 1, in its Lanczos basis."""
-        return self._vectors[0] @ (self._shares(h)[0] * self._vectors[0, 0])
+    def solution(self, h: float, power: float = 1.0) -> Floats:
+        """A power of `(1 - h) V⁻¹` times an outcome of length 1, in its Lanczos basis."""
+        return self._vectors[0] @ (self._shares(h)[0] ** power * self._vectors[0, 0])
 
 
 def leading_eigenvectors(times: Product, n_samples: int, n_wanted: int) -> Floats:

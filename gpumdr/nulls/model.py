@@ -100,6 +100,11 @@ class NullModel(ABC):
         return self.covariates(study)[:, : study.covariates.shape[1] + self.n_components]
 
     @property
+    def modifiers_act(self) -> bool:
+        """Whether they are known to change SNPs' effects in more ways than the model's terms can hold."""
+        return False
+
+    @property
     def marginal(self) -> Floats:
         """[sample]: the scores with every SNP's own effect still in them."""
         return self.scores

@@ -49,6 +49,10 @@ class Polygenes:
     def terms(self, rows: Floats) -> Floats:
         return self.whiten(rows) if self.whiten else rows
 
+    def removed_from(self, residuals: Floats) -> Floats:
+        """Whitened where that is possible, since subtracting the prediction takes most of a SNP's effect along."""
+        return self.whiten(residuals[None])[0] if self.whiten else residuals - self.prediction
+
     def outcome(self, values: Floats) -> Floats:
         centred = values - values.mean()
         return self.whiten(centred[None])[0] if self.whiten else (centred - self.prediction) / self.shrinkage
@@ -61,8 +65,8 @@ class TraitRegression:
     event: NDArray[np.bool_] | None
     transform: str
     polygenes: Polygenes | None = None
-    counts: Floats | None = None
-    """[row]: the samples that each stands for, in a logistic `likelihood`."""
+    pooled: Callable[[Floats], fits.Likelihood] | None = None
+    """The `likelihood`, where each row stands for several samples."""
 
     @classmethod
     def of(cls, trait: Trait, transform: str, scale: str | None = None) -> TraitRegression:
@@ -94,12 +98,17 @@ class TraitRegression:
 
     @cached_property
     def likelihood(self) -> Callable[[Floats], fits.Likelihood]:
-        if self.counts is not None:
-            return fits.counted_logistic_likelihood(self.values, self.counts)
+        if self.pooled:
+            return self.pooled
         if self.event is None:
             return fits.logistic_likelihood(self.values)
         return fits.cox_likelihood(self.values[self.order], self.event[self.order], _MOST_TIMES)
 
+    @cached_property
+    def noise(self) -> float:
+        """A mean square that is only rounding."""
+        return NOISE * (float(self.values.var()) if self.linear else 1.0)
+
     def is_exhausted(self, residuals: Floats) -> bool:
         """Whether a fit has left nothing to explain."""
-        return bool(residuals @ residuals / len(residuals) <= NOISE * (self.values.var() if self.linear else 1))
+        return bool(residuals @ residuals / len(residuals) <= self.noise)

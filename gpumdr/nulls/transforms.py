@@ -23,16 +23,18 @@ def transformed(values: Floats, transform: str, tolerance: float = 0.0) -> Float
         return values
     if transform == "winsorised":
         return np.clip(values, *np.quantile(values, [_TAIL, 1 - _TAIL]))
-    order = np.argsort(values)
-    tie = np.append(0, np.cumsum(np.diff(values[order]) > tolerance))
-    sizes = np.bincount(tie)
-    ranks = np.empty(len(values))
-    ranks[order] = (np.cumsum(sizes) - (sizes - 1) / 2)[tie]
-    if transform == "rank":
-        return ranks
-    from scipy.special import ndtri
+    order, n = np.argsort(values), len(values)
+    ends = np.append(np.flatnonzero(np.diff(values[order]) > tolerance) + 1, n)
+    sizes = np.diff(ends, prepend=0)
+    scores = ends - (sizes - 1) / 2
+    if transform == "rank-normal":
+        from scipy.special import ndtri
 
-    return ndtri((ranks - 3 / 8) / (len(ranks) + 1 / 4))
+        # In order, where its branches are predictable and it is quicker.
+        scores = ndtri((scores - 3 / 8) / (n + 1 / 4))
+    placed = np.empty(n)
+    placed[order] = scores.repeat(sizes)
+    return placed
 
 
 def transformed_residuals(residuals: Floats, transform: str) -> Floats:

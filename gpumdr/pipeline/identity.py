@@ -77,6 +77,10 @@ class Identifier:
         identity = {"the data": digest.hexdigest(), "--top": options.top, "--permutations": permutations.count}
         if options.search in ("ants", "cuckoo") and not plan.format_1:
             identity["the search's algorithm"] = 2
+        # Nor does the rest of a null model that waits for the recheck, which a merge takes from one shard.
+        waiting = [*plan.null.term_names, *filter(None, [plan.null.facts(plan.study)["kinship"]])]
+        if waiting and not plan.null.adjusted:
+            identity["the null model's terms"] = waiting
         if permutations.orbits:
             identity["--shuffle"] = permutations.shuffle
         for field in options.given(ScanOptions):

@@ -1,6 +1,7 @@
 """What follows the recheck: findings, the scale, artefacts, and the recheck's own checkpoint."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -68,22 +69,35 @@ def test_carriers_of_four_snps_are_no_artefact(rng):
     assert len(hits(result_of(study_of(doses, status), 20))) == 6
 
 
-@pytest.mark.parametrize("kind", ["binary", "continuous", "survival"])
-def test_the_shortcuts_of_a_large_study_keep_the_recheck(rng, monkeypatch, kind):
+@pytest.mark.parametrize("kind", ["binary", "continuous", "skewed", "survival"])
+@pytest.mark.parametrize("pooled", [True, False])
+def test_the_shortcuts_of_a_large_study_keep_the_recheck(rng, monkeypatch, kind, pooled):
     doses, age, noise = strangers(rng, 5, 6000), rng.normal(size=6000), rng.normal(size=6000)
     doses[2] = proxy(rng, doses[0], 0.5)
+    age += 0.2 * doses[0] * (not pooled)  # a measurement that follows the cells needs each sample's own row
     predictor = 0.5 * parity(doses) + 0.5 * age + 0.4 * doses[2] + 0.4 * doses[3] - 1
     doses[rng.random(doses.shape) < 0.02] = MISSING
-    study = study_of(doses, rng.random(6000) < expit(predictor) if kind == "binary" else predictor + noise, age=age)
+    values = predictor + (np.exp(noise) if kind == "skewed" else noise)
+    study = study_of(doses, rng.random(6000) < expit(predictor) if kind == "binary" else values, age=age)
     if kind == "survival":
         study = replace(study, trait=Trait("t", kind, rng.exponential(np.exp(-predictor)), noise < 1))
     monkeypatch.setattr(regression, "_MOST_TIMES", 500)
     columns = ["recheck", "effect", "effect_low", "effect_high", "beta", "se"]
-    quick = result_of(study, 25).models[columns].iloc[0]
+    run = partial(result_of, study, 25, transform="rank-normal" if kind == "skewed" else "none")
+    quick = run().models[columns].iloc[0]
     monkeypatch.setattr(regression, "_MOST_TIMES", None)
     for module in (baselines, designs, recheck):
         monkeypatch.setattr(module, "LARGE", 10**6)
-    assert quick.tolist() == pytest.approx(result_of(study, 25).models[columns].iloc[0].tolist(), rel=0.01)
+    assert quick.tolist() == pytest.approx(
+        run().models[columns].iloc[0].tolist(), rel=0.03 if kind == "skewed" else 0.01
+    )
+
+
+def test_a_covariate_that_only_predicts_a_snp_takes_nothing_from_its_pair(rng):
+    doses = strangers(rng, 4, 1500)
+    values = rng.normal(0.4 * (doses[0] - 1.0) * (doses[1] - 1.0))
+    best = result_of(study_of(doses, values, score=rng.normal(doses[0], 1.3)), 15).models.iloc[0]
+    assert best["recheck"] > 0.9 * best["statistic"] > 30
 
 
 def test_an_interrupted_recheck_goes_on(rng, tmp_path, monkeypatch):

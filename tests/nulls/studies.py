@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 import gpumdr
+from gpumdr.confirm.designs import Designs
+from gpumdr.confirm.dose_terms import dose_terms
 from tests.studies import make_study
 
 
@@ -40,6 +42,11 @@ def study_of(doses, values, **covariates):
 
 def scan(study, **options):
     return gpumdr.scan(study, **{"permutations": 39, "top": 20, "threads": 1, **options})
+
+
+def first_dose_term(study, null):
+    columns = dose_terms(study, null, Designs(study, null), np.array([[0, 1]], np.int32), 1)
+    return columns["beta"][0], columns["se"][0]
 
 
 def hits(result):

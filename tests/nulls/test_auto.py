@@ -10,14 +10,29 @@ from scipy.special import expit
 
 import gpumdr
 from gpumdr.confirm.designs import Designs
+from gpumdr.confirm.dose_terms import dose_terms
 from gpumdr.nulls import kinship
 from gpumdr.nulls.choices import Choices
+from gpumdr.nulls.model import fit_null_model
+from gpumdr.options.null_model import NullOptions
 from gpumdr.study.genotypes import MISSING
-from tests.nulls.studies import hits, parity, reasons, scan, siblings, strangers, study_of, two_populations
+from gpumdr.study.model import Trait
+from tests.nulls.studies import (
+    first_dose_term,
+    hits,
+    parity,
+    reasons,
+    scan,
+    siblings,
+    strangers,
+    study_of,
+    two_populations,
+)
 from tests.studies import null_of, strata_of
 from tests.study.files import write_bed
 
 PAIR = [("S0", "S1")]
+MODELS = ("glm", "auto", "polygenic")
 
 
 @pytest.fixture
@@ -69,12 +84,44 @@ def test_a_method_that_cannot_scan_residuals_is_rechecked(rng):
 
 
 def test_structure_that_too_few_snps_cannot_remove_is_unconfirmed(rng):
-    population = np.arange(3000) % 5 == 0
-    doses = rng.binomial(2, rng.uniform(0.2, 0.8, (24, 2))[:, population * 1]).astype(np.uint8)
-    study = study_of(doses, rng.normal(2.0 * population))
+    population = np.arange(3000) % 20
+    doses = rng.binomial(2, rng.uniform(0.15, 0.85, (24, 20))[:, population]).astype(np.uint8)
+    study = study_of(doses, rng.normal(2.0 * (population % 2)))
     assert hits(scan(study, null_model="glm"))
     result = scan(study)
     assert not hits(result) and "inflated" in result.summary["cautions"][0]
+
+
+def test_populations_that_a_dozen_snps_blur_make_no_pairs(rng):
+    population = np.arange(3000) % 5 == 0
+    doses = rng.binomial(2, rng.permuted(np.tile([0.25, 0.55], (12, 1)), axis=1)[:, population * 1]).astype(np.uint8)
+    study = study_of(doses, rng.normal(2.0 * population))
+    linear, result = scan(study, null_model="polygenic"), scan(study)
+    assert linear.models["statistic"].mean() > 1.5 * result.models["statistic"].mean()
+    assert result.models["p_adjusted"][0] > 0.05 and "curve in ancestry" in reasons(result)
+
+
+def test_single_snps_keep_their_level_among_relatives(rng):
+    doses, _, genetic = siblings(rng, 400, 30, 15)
+    study = study_of(doses, rng.normal(genetic, 0.7))
+    factors = [scan(study, order=1, permutations=0, null_model=name).summary["inflation_factor"] for name in MODELS]
+    assert factors[0] > 2 and factors[1:] == pytest.approx([1, 1], abs=0.35)
+
+
+@pytest.mark.parametrize("kind", ["binary", "survival"])
+def test_odds_and_hazard_ratios_allow_for_relatives(rng, kind):
+    doses, family, genetic = siblings(rng, 300, 30, 20)
+    liability = rng.normal(genetic + 1.5 * rng.normal(size=30)[family])
+    study = study_of(doses, liability > 0)
+    if kind == "survival":
+        study = replace(study, trait=Trait("t", kind, np.exp(-liability), rng.random(len(family)) < 0.8))
+    study.samples["fid"] = family.astype(str)
+    pairs, spreads = np.arange(300, dtype=np.int32).reshape(-1, 2), []
+    for name in ("glm", "auto"):
+        null = fit_null_model(study, NullOptions.parse(null_model=name))[1]
+        terms = dose_terms(study, null, Designs(study, null), pairs, 1)
+        spreads.append(np.mean((terms["beta"] / terms["se"]) ** 2))
+    assert spreads[0] > 2 and spreads[1] == pytest.approx(1, abs=0.3)
 
 
 def test_duplicates_with_errors_count_once(rng):
@@ -206,23 +253,28 @@ def test_a_stored_model_is_not_used_once_its_unscanned_snps_change(rng, tmp_path
     assert merged.models["statistic"].equals(scan(bed, **run).models["statistic"])
 
 
+def test_shards_must_agree_on_terms_that_wait_for_the_recheck(rng, tmp_path):
+    bed = write_bed(tmp_path / "study", strangers(rng, 8, 200), rng.integers(1, 3, 200))
+    for shard, snp in (("1/2", "rs0"), ("2/2", "rs1")):
+        scan(bed, out=tmp_path / "parts", shard=shard, condition=snp)
+    with pytest.raises(gpumdr.InputError, match="the null model's terms"):
+        gpumdr.merge(tmp_path / "parts", out=tmp_path / "parts")
+
+
 def test_a_result_names_no_sample(rng, tmp_path, caplog):
     samples = np.append(np.arange(199), 0)
     values, ids = np.where(samples == 7, 123.25, rng.normal(size=200)), [f"SECRET{k}" for k in range(200)]
     with caplog.at_level("INFO", "gpumdr"):
         result = scan(write_bed(tmp_path / "study", strangers(rng, 80, 200)[:, samples], values, iid=ids))
     assert "outlier" in reasons(result) and "same genotypes" in reasons(result) and "SECRET7" in caplog.text
-    assert "SECRET" not in str(result.summary) and "123.25" not in reasons(result)
+    assert "SECRET" not in str(result.summary) and "123.25" not in str(result.summary)
 
 
 def test_strata_are_in_the_effect_sizes(rng):
     doses, site = two_populations(rng, 6)
     values = rng.normal(3.0 * site)
     within = replace(study_of(doses, values), strata=strata_of(site))
-    found = [
-        Designs(study, null_of(study)).dose_products(doses[None, :2] * 1.0)[0]
-        for study in (within, study_of(doses, values, site=site))
-    ]
+    found = [first_dose_term(study, null_of(study)) for study in (within, study_of(doses, values, site=site))]
     assert found[0] == pytest.approx(found[1])
 
 

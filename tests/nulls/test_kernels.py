@@ -12,7 +12,6 @@ import statsmodels.api as sm
 from bed_reader import open_bed
 
 from gpumdr import InputError
-from gpumdr.confirm.designs import Designs
 from gpumdr.nulls import components, kinship, pedigree
 from gpumdr.nulls.baselines import baseline_of
 from gpumdr.nulls.kernels import Spectrum
@@ -22,7 +21,7 @@ from gpumdr.nulls.model import fit_null_model
 from gpumdr.nulls.packed import PackedRelationships
 from gpumdr.options.null_model import NullOptions
 from gpumdr.study.genotypes import MISSING, Genotypes
-from tests.nulls.studies import siblings, strangers, study_of, two_populations
+from tests.nulls.studies import first_dose_term, siblings, strangers, study_of, two_populations
 from tests.study.files import load, write_bed
 
 
@@ -78,8 +77,11 @@ def test_fits_and_tests_are_generalised_least_squares(rng, n_snps):
     np.testing.assert_allclose(model.scores, (1 - h) * np.linalg.solve(covariance, fit.resid), atol=1e-8)
     contrast = baseline_of(model.regression(study), age[None]).contrast(term)
     assert contrast.estimate == pytest.approx(gls(h, age, term)[0].params[-1])
-    fit, products = gls(h, age, doses[0], doses[1], doses[0] * doses[1])[0], Designs(study, model).dose_products
-    assert products(doses[None, :2] * 1.0)[0] == pytest.approx((fit.params[-1], fit.bse[-1]))
+    fit = gls(h, age, doses[0], doses[1], doses[0] * doses[1])[0]
+    assert first_dose_term(study, model) == pytest.approx((fit.params[-1], fit.bse[-1]))
+    spectrum, vectors = np.linalg.eigh(covariance)
+    whitened = np.sqrt(1 - h) * (vectors / np.sqrt(spectrum)) @ vectors.T @ gls(h, age)[0].resid
+    np.testing.assert_allclose(model.marginal, whitened, atol=1e-8)
 
 
 def test_packed_products_equal_the_matrix_s_on_any_threads(rng):
@@ -102,6 +104,7 @@ def test_the_iterative_fit_agrees_with_the_exact_one(rng):
     assert iterative.heritability == pytest.approx(exact.fit(design, values).heritability, abs=0.03)
     same = exact.fit(design, values, iterative.heritability)
     np.testing.assert_allclose(iterative.residuals, same.residuals, atol=1e-3)
+    assert np.corrcoef(iterative.whitened, same.whitened)[0, 1] > 0.999
     assert iterative.shrinkage == pytest.approx(same.shrinkage, rel=0.02)
 
 
