@@ -23,10 +23,10 @@ def with_categories(study: Study, lines: Collection[str]) -> tuple[Study, list[s
     """Turn whole-numbered covariates into categories where the trait does not follow a line in them."""
     covariates, reasons, lines = study.covariates, [], {name.casefold() for name in lines}
     for name in study.covariates:
-        if str(name).casefold() in lines or name not in covariates:
+        if str(name).casefold() in lines or name not in covariates or (covariates[name].to_numpy() % 1).any():
             continue
         levels, codes = np.unique(covariates[name].to_numpy(), return_inverse=True)
-        if not 3 <= len(levels) <= min(MOST_LEVELS, len(codes) // FEWEST_IN_A_LEVEL) or (levels % 1).any():
+        if not 3 <= len(levels) <= min(MOST_LEVELS, len(codes) // FEWEST_IN_A_LEVEL):
             continue
         residuals = TraitRegression.of(study.trait, "none").fit(covariates.to_numpy(float)).residuals
         if not residuals.std():

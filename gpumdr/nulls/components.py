@@ -40,7 +40,10 @@ def _compute(study: Study, count: int, n_threads: int) -> tuple[Floats, str]:
         )
     frequencies = markers.frequencies_of(genotypes.level_counts_among(pack_bits(defining)))
     with one_blas_thread():
-        if len(defining) <= LARGEST_EXACT:
+        if genotypes.n_snps < defining.sum() and len(defining) <= LARGEST_EXACT:
+            values = markers.standardised(genotypes.levels(slice(None)), frequencies)
+            components = values.T @ np.linalg.eigh(values[:, defining] @ values[:, defining].T)[1][:, : -count - 1 : -1]
+        elif len(defining) <= LARGEST_EXACT:
             matrix = kinship.relationship_matrix(genotypes, frequencies)[:, defining]
             components = matrix @ np.linalg.eigh(matrix[defining])[1][:, : -count - 1 : -1]
         else:

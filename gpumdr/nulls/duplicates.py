@@ -16,7 +16,7 @@ from gpumdr.nulls.markers import joined, remembered
 from gpumdr.nulls.panel import Panel, unlinked
 from gpumdr.readers.samples import NOBODY
 from gpumdr.study.collinearity import independent_columns
-from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits
+from gpumdr.study.genotypes import MISSING, Genotypes
 from gpumdr.study.model import Chunks, Study
 from gpumdr.words import counted
 
@@ -27,6 +27,7 @@ MOST_DIFFERING = 0.04
 DRAWS = 24
 """Samples are sorted by so many random sets of SNPs. A copy with missing calls needs one set to be whole."""
 _CALLS_AT_ONCE = 2**24
+_SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Comparer:
@@ -35,7 +36,7 @@ class Comparer:
     def __init__(self, panel: Panel) -> None:
         genotypes = panel.genotypes
         self._levels = genotypes.levels(slice(None))
-        self._low, self._high = (pack_bits(np.ascontiguousarray((self._levels & bit).T)) for bit in (1, 2))
+        self._low, self._high = _by_sample(self._levels & 1), _by_sample(self._levels >> 1)
         counts = genotypes.level_counts[:, :MISSING]
         surprise = -np.log(((counts / counts.sum(axis=1, keepdims=True)) ** 2).sum(axis=1))
         counted_once = unlinked(panel.correlations, 0.2)
@@ -58,14 +59,32 @@ class Comparer:
         needed, found = np.log(n * n / 2) + 10, [np.empty((2, 0), np.intp)]
         rng = np.random.default_rng(0)
         for _ in range(DRAWS if self.evidence >= needed else 0):
-            keys = np.zeros(n, np.int64)
-            for snp in rng.choice(n_snps, min(n_snps, 31, int(np.log(20 * n) / self._mean_surprise)), replace=False):
-                keys = 4 * keys + self._levels[snp]
-            order = np.argsort(keys, kind="stable")
-            pairs = np.stack([order[:-1], order[1:]])[:, np.diff(keys[order]) == 0]
+            snps = rng.choice(n_snps, min(n_snps, 31, int(np.log(20 * n) / self._mean_surprise)), replace=False)
+            pairs = _neighbours(self._levels[snps])
             found.append(pairs[:, self.agreement(*pairs) >= needed])
         first, second = np.hstack(found)
         return first, second
+
+
+def _by_sample(bits: NDArray) -> NDArray[np.uint64]:
+    """[SNP, sample] values of 0 and 1 as [sample, word]. They are packed first, which leaves little to transpose."""
+    packed = np.zeros((-(-len(bits) // 64) * 8, bits.shape[1]), np.uint8)
+    for bit in range(8):
+        packed[: len(bits[bit::8])] |= bits[bit::8] * np.uint8(1 << bit)
+    return np.ascontiguousarray(packed.T).view(np.uint64)
+
+
+def _neighbours(levels: NDArray[np.uint8]) -> Rows:
+    """[2, pair]: each sample with the next that has the same calls at these SNPs, or by rare chance the same hash."""
+    n, keys = levels.shape[1], np.zeros(levels.shape[1], np.uint64)
+    for start in range(0, len(levels), 4):
+        keys += sum(calls * np.uint8(4**place) for place, calls in enumerate(levels[start : start + 4]))
+        keys *= _SCRAMBLER
+    # Sorting keys that end in the sample's number is many times quicker than an indirect sort.
+    shift = np.uint64(n.bit_length())
+    keys = np.sort(keys >> shift << shift | np.arange(n, dtype=np.uint64))
+    firsts = np.flatnonzero((keys[1:] ^ keys[:-1]) >> shift == 0)
+    return (keys[np.array([firsts, firsts + 1])] % np.uint64(2) ** shift).astype(np.intp)
 
 
 def _strains(study: Study, comparer: Comparer) -> tuple[Rows, Rows]:

@@ -25,6 +25,8 @@ MOST_AXES = 4
 _SNPS_IN_AN_AXIS = (3, 10)
 """The fewest that an axis may rest on, in a small panel and in a large one."""
 _SAMPLES_AT_ONCE = 8192
+_CALLS_AT_ONCE = 2**18
+"""Few enough to stay in the cache."""
 
 
 class Inflation(NamedTuple):
@@ -45,9 +47,13 @@ def unlinked(correlations: NDArray, limit: float) -> NDArray[np.intp]:
 
 def unit_doses(genotypes: Genotypes, samples: slice = slice(None)) -> NDArray[np.float32]:
     """[SNP, sample], with mean 0 and variance 1."""
-    values = markers.standardised(genotypes.levels(slice(None))[:, samples], genotypes.minor_frequencies, np.float32)
-    values -= values.mean(axis=1, keepdims=True)
-    values /= np.maximum(np.sqrt(np.einsum("ij,ij->i", values, values) / values.shape[1]), 1e-6)[:, None]
+    values = np.empty((genotypes.n_snps, len(range(genotypes.n_samples)[samples])), np.float32)
+    step, frequencies = max(1, _CALLS_AT_ONCE // genotypes.n_samples), genotypes.minor_frequencies
+    for rows in (slice(start, start + step) for start in range(0, len(values), step)):
+        part = markers.standardised(genotypes.levels(rows)[:, samples], frequencies[rows], np.float32)
+        part -= part.mean(axis=1, keepdims=True)
+        spreads = np.sqrt(np.einsum("ij,ij->i", part, part) / part.shape[1])
+        np.divide(part, np.maximum(spreads, 1e-6)[:, None], out=values[rows])
     return values
 
 
@@ -131,7 +137,9 @@ class Panel:
             left, right = self._values[: self.n_left], self._values[self.n_left :]
             on_left, strengths, on_right = np.linalg.svd(self._cross.astype(float), full_matrices=False)
             # Against the samples in another order, the halves keep their linkage and lose all that they share.
-            by_chance = np.linalg.norm(left @ right[:, np.random.default_rng(0).permutation(n)].T / n, 2)
+            # That falls with the root of their number, so some thousands stand for them all.
+            some = np.random.default_rng(0).permutation(n)[:_SAMPLES_AT_ONCE]
+            by_chance = np.linalg.norm(left[:, np.sort(some)] @ right[:, some].T, 2) / np.sqrt(n * len(some))
             for a, b, strength in zip(on_left.T[:MOST_AXES], on_right, strengths, strict=False):
                 # One pair, which cases may correlate through a true interaction, is no axis.
                 n_snps = 4 / (np.sum(a**4) + np.sum(b**4))
