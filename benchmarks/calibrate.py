@@ -31,9 +31,10 @@ def outcome(scenario: Scenario, arm: str, seed: int, study: int, settings: dict)
     drawn = scenario.draw(rng, arm != "null")
     drawn = drawn.ideal if arm == "ideal" else drawn
     options = {"permutations": 99, "top": 50, "seed": int(rng.integers(2**31)), "threads": 1} | settings | drawn.options
-    # These only feed figures and meta-analyses, and would take half of a small scan's time.
+    # These only feed figures, meta-analyses and effect sizes, and would take half of a small scan's time.
     with (
         mock.patch("gpumdr.pipeline.summary.single_snp_points"),
+        mock.patch("gpumdr.confirm.verdict.ALWAYS_SIZED", 0),
         mock.patch("gpumdr.pipeline.finish.pair_quantiles"),
         mock.patch("gpumdr.pipeline.assemble.dose_terms", return_value={}),
     ):

@@ -18,7 +18,7 @@ from gpumdr.study.genotypes import Genotypes
 from gpumdr.study.load import load_study
 from gpumdr.study.model import Genome, Study, Trait
 
-SAMPLES, SNPS, CHROMOSOMES = 1000, 200, 19
+SAMPLES, SNPS, CHROMOSOMES, SIBSHIP = 1000, 200, 19, 40
 
 
 class Drawn(NamedTuple):
@@ -115,6 +115,15 @@ def drifted(rng: Generator, frequencies: np.ndarray, fst: float, count: int) -> 
 def populations(rng: Generator, population: np.ndarray, n_snps: int, ld: float = 0.8) -> np.ndarray:
     frequencies = drifted(rng, rng.uniform(0.15, 0.5, n_snps), 0.1, population.max() + 1)[:, population]
     return linked_alleles(rng, frequencies, ld) + linked_alleles(rng, frequencies, ld)
+
+
+def sibships(rng: Generator, n_snps: int, n_samples: int) -> np.ndarray:
+    """Unlinked SNPs in families of `SIBSHIP` children."""
+    n_families = n_samples // SIBSHIP
+    parents = rng.random((2, 2, n_snps, n_families, 1)) < rng.uniform(0.1, 0.5, (n_snps, 1, 1))
+    chosen = np.unpackbits(rng.integers(256, size=(2, n_snps, n_families, SIBSHIP // 8), dtype=np.uint8), axis=-1)
+    alleles = parents[:, 0] ^ (parents[:, 0] ^ parents[:, 1]) & chosen
+    return (alleles[0] + alleles[1]).reshape(n_snps, -1)
 
 
 @cache

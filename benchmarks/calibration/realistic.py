@@ -21,6 +21,7 @@ from benchmarks.calibration.parts import (
     linked_alleles,
     load_mice,
     populations,
+    sibships,
     standard,
     study_of,
     survival,
@@ -80,6 +81,15 @@ def plant_panel(rng, planted):
     pair = tuple(common_snps(rng, doses[::5], 2))
     values = 0.7**0.5 * genetic + rng.normal(epistasis(doses[::5], pair, 0.33 * planted), 0.3**0.5)
     return Drawn(study_of(doses, values, scanned=SNPS), pair)
+
+
+def large_sibships(rng, planted):
+    """Too many samples and SNPs for an exact fit. The trait comes from 200 SNPs that are not typed."""
+    doses = sibships(rng, 3600, 5000)
+    genetic, doses = standard(rng.normal(size=200) @ doses[3400:]), doses[:3400]
+    pair = tuple(common_snps(rng, doses[::34], 2))
+    values = 0.5**0.5 * genetic + rng.normal(epistasis(doses[::34], pair, 0.08 * planted), 0.5**0.5)
+    return Drawn(study_of(doses, values, scanned=100), pair)
 
 
 def _typed_twice(rng, doses):
@@ -212,7 +222,7 @@ def scenarios(mice):
     with_mice = [
         Scenario("Mice without a pedigree, h² 0.5", real(on_mice)),
         Scenario("Mice without a pedigree, h² 0.2", real(on_mice, heritability=0.2)),
-        Scenario("Mice with a pedigree; the pair explains 2.5%", real(on_mice, pedigree=True)),
+        Scenario("Mice with a pedigree; the pair explains 2.5%", real(on_mice, pedigree=True), WITH_IDEAL),
         Scenario(
             "Mice with a pedigree; it explains 1.2%", real(on_mice, pedigree=True, explained=0.012), ("power", "ideal")
         ),
@@ -228,6 +238,7 @@ def scenarios(mice):
         Scenario("Clean, continuous", real(clean, binary=False)),
         Scenario("Clean, binary", real(clean, binary=True)),
         *(with_mice if mice else ()),
+        Scenario("5,000 samples in sibships of 40, fitted iteratively", large_sibships, share=0.25),
         Scenario("Inbred panel of 4 x 10 groups, h² 0.7", plant_panel),
         Scenario("Inbred strains, three animals each", strains, WITH_IDEAL),
         Scenario("A tenth of the samples present twice", real(duplicates)),

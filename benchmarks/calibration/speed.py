@@ -1,7 +1,7 @@
 """The time and memory of the null model and the recheck.
 
     python -m benchmarks.calibration.speed fit [--samples 50000] [--snps 100000] [--threads 2] [--pcs 0]
-    python -m benchmarks.calibration.speed recheck [--samples 50000] [--covariates 2]
+    python -m benchmarks.calibration.speed recheck [--samples 50000] [--covariates 2] [--missing 0.01]
     python -m benchmarks.calibration.speed clean
 
 `fit` reads a .bed of large sibships and fits `auto`. `recheck` judges 1,000 hits. `clean` compares `auto` with
@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 
 import gpumdr
-from benchmarks.calibration.parts import cases, standard, study_of, survival
+from benchmarks.calibration.parts import cases, sibships, standard, study_of, survival
 from benchmarks.cases import STANDARD
 from gpumdr.analyses.findings import Findings
 from gpumdr.confirm.linkage import Linkage
@@ -30,9 +30,8 @@ from gpumdr.confirm.recheck import Rechecker
 from gpumdr.confirm.verdict import Judge
 from gpumdr.options.scan import ScanOptions
 from gpumdr.pipeline.plan import Plan
+from gpumdr.study.genotypes import MISSING
 from gpumdr.study.load import load_study
-
-SIBSHIP = 40
 
 
 @contextmanager
@@ -45,15 +44,12 @@ def timed(label):
 
 def write_sibships(prefix, n_samples, n_snps):
     """Half of the trait's variance is genetic. The pedigree is not listed."""
-    rng, genetic, n_families = np.random.default_rng(0), np.zeros(n_samples), n_samples // SIBSHIP
+    rng, genetic = np.random.default_rng(0), np.zeros(n_samples)
     with open(f"{prefix}.bed", "wb") as bed:
         bed.write(b"\x6c\x1b\x01")
         for start in range(0, n_snps, 100):
             size = min(100, n_snps - start)
-            parents = rng.random((2, 2, size, n_families, 1)) < rng.uniform(0.1, 0.5, (size, 1, 1))
-            chosen = np.unpackbits(rng.integers(256, size=(2, size, n_families, SIBSHIP // 8), dtype=np.uint8), axis=-1)
-            alleles = parents[:, 0] ^ (parents[:, 0] ^ parents[:, 1]) & chosen
-            doses = (alleles[0] + alleles[1]).reshape(size, -1)
+            doses = sibships(rng, size, n_samples)
             genetic += rng.normal(size=5) @ doses[:5]
             codes = (3 - doses - (doses >> 1)).reshape(size, -1, 4)
             bed.write((codes[..., 0] | codes[..., 1] << 2 | codes[..., 2] << 4 | codes[..., 3] << 6).tobytes())
@@ -81,6 +77,8 @@ def recheck(arguments):
         doses[lead + 1 : lead + 32] = np.where(rng.random((31, n)) < 0.85, doses[lead], doses[lead + 1 : lead + 32])
     covariates = {f"c{k}": rng.normal(size=n) for k in range(arguments.covariates)}
     effects = 0.3 * ((doses[0] + doses[300]) % 2) + 0.2 * doses[[10, 310]].sum(axis=0) + 0.2 * sum(covariates.values())
+    if arguments.missing:
+        doses[rng.random(doses.shape, np.float32) < arguments.missing] = MISSING
     pairs = np.array([(a, b) for a in range(32) for b in range(300, 332)][: arguments.hits], np.int32)
     found = Findings(2, pairs, np.full(len(pairs), 100.0), 10**6, np.full(len(pairs), 0.001), 35.0)
     labels, unlinked = np.tile(list("LHLHLHLHL"), (len(pairs), 1)), np.zeros(len(pairs), bool)
@@ -88,6 +86,7 @@ def recheck(arguments):
     studies = {
         "binary": study_of(doses, cases(rng, 2 * effects - 1.5), **covariates),
         "continuous": continuous,
+        "skewed": study_of(doses, np.exp(continuous.trait.outcome), **covariates),
         "survival": replace(continuous, trait=survival(rng, effects)),
     }
     for kind in arguments.traits:
@@ -123,7 +122,8 @@ def main():
         "hits": 1000,
     }.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--traits", nargs="+", default=["binary", "continuous", "survival"], help="for `recheck`")
+    parser.add_argument("--missing", type=float, default=0, help="the share of calls, for `recheck`")
+    parser.add_argument("--traits", nargs="+", default=["binary", "continuous", "skewed", "survival"])
     arguments = parser.parse_args()
     {"fit": fit, "recheck": recheck, "clean": clean}[arguments.part](arguments)
 
