@@ -44,17 +44,21 @@ def check_wide_factors(study: Study, options: ScanOptions, null: NullModel | Non
         f"--method {options.method}, among relatives or mixed populations,": needs_recheck,
     }
     for name in (name for name, given in obstacles.items() if given):
-        way_out = "choose --method gmdr" if name.startswith("--method") else f"do without {name}"
+        way_out = "choose an MDR method, such as --method gmdr" if name.startswith("--method") else f"do without {name}"
         raise InputError(
             f"{name} cannot take the {len(widest.categories)} levels of the factor {study.snps['id'].iat[row]!r}. "
             f"Group them into three, or {way_out}."
         )
 
 
+def _as_snps(flags: np.ndarray, called: np.ndarray) -> np.ndarray:
+    """[SNP, sample]"""
+    return np.where(called, flags, MISSING).astype(np.uint8)
+
+
 def _trait_columns(study: Study, null: NullModel, cell: np.ndarray, cells: np.ndarray) -> Columns:
     """[cell] each. Every cell is counted as a SNP whose first genotype it is, against all the others."""
-    called = np.isin(cell, cells)
-    genotypes = Genotypes.from_doses(np.where(called, cell != cells[:, None], MISSING).astype(np.uint8))
+    genotypes = Genotypes.from_doses(_as_snps(cell != cells[:, None], np.isin(cell, cells)))
     by_cell, singles = replace(study, genotypes=genotypes), np.arange(len(cells), dtype=np.int32)[:, None]
     columns = cell_counts.trait_columns(by_cell, null, singles, cell_counts.count_cells(by_cell, singles))
     return {name: values[:, 0] for name, values in columns.items()}
@@ -74,9 +78,10 @@ def _count_again(rechecker: Rechecker, method: BySample, rows: Combinations, siz
     columns |= {name: values[0, cells] for name, values in by_cell.items()}
     if not (sized and "H" in columns["label"]):
         return columns, (None, *NO_EFFECT)
-    design = rechecker.designs.design(study.genotypes.levels(rows), 0)
-    high = np.isin(cell[design.samples], cells[columns["label"] == "H"])
-    return columns, ("H", *rechecker.designs.fit(design).contrast(high * 1.0).effect(design.regression.linear))
+    high = _as_snps(np.isin(cell, cells[columns["label"] == "H"])[None], np.isin(cell, cells))
+    design = rechecker.designs.design(high, 0)
+    contrast = rechecker.designs.fit(design).contrast(np.array([0.0, 1.0, 0.0]))
+    return columns, ("H", *contrast.effect(design.everyone.linear))
 
 
 def with_all_levels(

@@ -25,7 +25,10 @@ Codes = NDArray[np.uint8]
 
 MINUS_ONE, INVALID = MISSING + 1, 255
 """The codes between these two stand for letters."""
-SPELLINGS = "0, 1 or 2, or alleles such as AG or A/G, and NA or a code of --missing-genotype if missing"
+SPELLINGS = (
+    "0, 1 or 2 (for dosages, scan a .pgen, BGEN or VCF file), or alleles such as AG or A/G, and NA or a code of "
+    "--missing-genotype if missing"
+)
 _LETTERS = re.compile(r"([A-Za-z+])[/|_: ]?([A-Za-z+-])?|([012])[/|]([012])")
 _NO_CALLS = MISSING_WORDS | {"--", "-/-", "./.", ".|.", "00", "0 0", "n", "n/n", "??", "?/?", "nocall"}
 _NO_CALLS |= {"./0", "./1", "0/.", "1/."}

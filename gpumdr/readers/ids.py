@@ -167,7 +167,8 @@ def refuse_near_misses(strangers: Iterable[str], unlisted: Iterable[str], origin
 
 def which_ids(origin: str, one: str, other: str) -> InputError:
     return InputError(
-        f"Columns {one!r} and {other!r} of {origin} could both be the sample ids. Say which is with --id-name."
+        f"Columns {one!r} and {other!r} of {origin} could both be the sample ids. Say which is with --id-name, or "
+        "rename it IID if another file needs that option."
     )
 
 

@@ -50,6 +50,10 @@ def _choose_column(path: Path, samples: Samples, left: Words, right: Words) -> M
     return first if first.size and not is_plinks else second
 
 
+def _only_ids(words: list[str], known: set[str]) -> bool:
+    return len(known.intersection(words)) == len(words) > 2
+
+
 def listed_samples(path: Path, samples: Samples, id_name: str | None, ledger: Ledger) -> Mask:
     """[sample]: is in the list."""
     known = samples.id_words
@@ -65,6 +69,8 @@ def listed_samples(path: Path, samples: Samples, id_name: str | None, ledger: Le
     # Such a line would be passed over, and its sample quietly kept or lost.
     for row in (row for row in lines if not header and ids.iid == 1 and len(row) == 1 and row[0] in known):
         raise InputError(f"{path} has a line with only {some(row)}. Give FID and IID on all lines or none.")
+    if not header and not match.by_family and 2 * sum(_only_ids(row, known) for row in lines) >= len(lines):
+        raise InputError(f"{path} has several samples on a line. Put each on its own, or head one column IID.")
     if not header and not match.by_family and columns[1:] and (columns[0] != columns[1]).any():
         match = _choose_column(path, samples, columns[0], columns[1])
     for sample in match.shared()[:1]:

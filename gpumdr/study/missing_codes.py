@@ -37,6 +37,9 @@ def _are_codes(ends: Floats, counts: NDArray[np.intp], rest: Floats) -> bool:
     # Surveys and biobanks code refusals as -1, -3 and so on.
     if whole and negative and (usual.all() or gap > spread / 4):
         return gap > 1
+    # Clinics write 0 for a weight or a blood pressure that was not taken.
+    if ends.tolist() == [0] and len(rest) >= 20 and gap > spread / 4:
+        return True
     # A count of 9 may stand alone by chance, and so may 99 in a skewed trait.
     if usual.any() and gap > spread / 2 and (counts > 1).any():
         return True

@@ -53,9 +53,10 @@ def choose_snps(
         ledger.drop("snps", kept, chromosomes.on(NOT_AUTOSOMES), "not on autosomes (see --chr)")
     if not options.keep_unplaced and (unplaced := kept & (source.snps["pos"].to_numpy() < 0)).any():
         ledger.drop("snps", kept, unplaced, "with a negative position")
-        ledger.notes.append(
-            "PLINK marks SNPs to leave out with a negative position. To scan them, add --keep-unplaced."
-        )
+        advice = "PLINK marks SNPs to leave out with a negative position. To scan them, add --keep-unplaced."
+        if not kept.any():
+            raise InputError(f"No SNP of {source.name} is left. {advice}")
+        ledger.notes.append(advice)
     for reason, failing in source.unreadable.items():
         ledger.drop("snps", kept, failing, reason)
     ledger.require("snps", int(kept.sum()), 1, source.name)

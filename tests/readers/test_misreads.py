@@ -276,3 +276,15 @@ def test_a_tables_ids_and_a_markers_remarks_may_come_last(tmp_path):
 def test_quotes_in_a_bim_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"s\.bim line 1 has quotes"):
         load(write_bed(tmp_path / "s", DOSES, STATUS + 1, chromosome=['"1"'] * 7 + ['"X"'] * 7))
+
+
+def test_zeros_below_a_measurement_are_asked_about(bed, tmp_path):
+    pheno = write_sheet(tmp_path / "y.tsv", y=[0, 0, *(27 + 5 * VALUES[2:])])
+    with pytest.raises(InputError, match="--missing-phenotype=0"):
+        load(bed, pheno=pheno)
+    assert len(load(bed, pheno=pheno, missing_phenotype="0").samples) == 60
+
+
+def test_a_list_with_its_samples_on_one_line_is_refused(tmp_path):
+    with pytest.raises(InputError, match="several samples on a line"):
+        load(bed_with(tmp_path, ids(), ["0"] * 62), remove=written(tmp_path / "list", "P3, P7, P9\n"))
