@@ -36,21 +36,13 @@ def scan_example(gpumdr, python, installed, **settings):
     assert "1 significant" in done.stdout and "\x1b" not in done.stdout + done.stderr, done
 
 
-def check_install(folder, requirement):
+def git_url(folder):
+    """It builds a wheel from the tracked files alone."""
     target, work = folder / "installed", folder / "work"
     work.mkdir(parents=True)
-    call(sys.executable, "-m", "pip", "install", "--no-deps", "--target", target, requirement)
+    call(sys.executable, "-m", "pip", "install", "--no-deps", "--target", target, f"git+{PROJECT.as_uri()}")
     environment = os.environ | {"PYTHONPATH": str(target)}
     scan_example([target / "bin" / "gpumdr"], sys.executable, target, cwd=work, env=environment)
-
-
-def wheel(folder):
-    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, PROJECT)
-    check_install(folder, next(folder.glob("*.whl")))
-
-
-def git_url(folder):
-    check_install(folder, f"git+{PROJECT.as_uri()}")
 
 
 def lowest_versions(folder):
@@ -110,7 +102,7 @@ def main():
         os.chmod(scratch, 0o755)
         checks = {
             check.__name__: pool.submit(check, Path(scratch, check.__name__))
-            for check in (image, lowest_versions, wheel, git_url)
+            for check in (image, lowest_versions, git_url)
         }
         for name, outcome in checks.items():
             outcome.result()

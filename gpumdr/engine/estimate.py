@@ -25,6 +25,7 @@ from gpumdr.resources import available_cores
 _PROBE_SECONDS = 0.8
 _MOST_TILES = 200
 _FEWEST_PARTNERS = 256
+_FEWEST_MAXIMA = 19
 _QUICK_RESCAN = 50_000
 """Combinations. So few are timed whole, since a first tile without a floor would be most of the probe."""
 
@@ -57,7 +58,7 @@ def scan_seconds(job: Job, pool: Pool, batch_size: int, n_rescored: dict[int, fl
         seconds += counting / n_counting + scoring / n_threads + serial
         if n_rescored[order] and not job.hardware.shard:
             seconds += n_rescored[order] * pool.submit(_entry_seconds, order).result()
-    return seconds
+    return float(seconds)
 
 
 def _probe(worker: Worker, order: int, batch_size: int, capacity: Capacity, n_threads: int) -> tuple[float, ...]:
@@ -149,6 +150,23 @@ def _resample_seconds(
         return np.array([counting, scoring]) * growth, collector
     # The first tile starts without floors, so only the others show the pace of the rest.
     pace = (after["counting"] - warm["counting"]) / len(first.resamples) / (n_done - n_first)
+    if collector.batch and len(collector.batch) >= _FEWEST_MAXIMA and first.anchors.start != NO_SNP:
+        pace = min(pace, _later_pace(worker, [*islice(sample, 3)], collector, growth))
     # Floors rise as a pass goes on, so the share that is scored falls, about as a power of the entries seen.
     decay = math.log(n_done / max(1.0, scored)) / math.log(max(2, n_done / n_kept))
     return np.array([counting + pace * (n_combinations - n_done), scoring * growth ** max(0.0, 1 - decay)]), collector
+
+
+def _later_pace(worker: Worker, tiles: list[Tile], collector: Collector, growth: float) -> float:
+    """Seconds of counting for an entry under the floors of the middle of the pass, which let far fewer through."""
+    floors, order = collector.floors, len(tiles[0].prefix) + 2
+    if not (collector.batch and worker.job.statistic.screen(order) and np.isfinite(floors[:, 0]).all()):
+        return math.inf
+    # Maxima follow Gumbel's law, which moves up by its scale whenever the entries grow by a factor of e.
+    later = floors + floors[:, 0].std() * math.sqrt(6) / math.pi * max(0.0, math.log(growth) - 1)
+    paces = []
+    for tile in tiles:
+        started = time.perf_counter()
+        worker.screen_only(tile, order, collector.batch, later)
+        paces.append((time.perf_counter() - started) / tile.n_entries)
+    return float(np.median(paces))

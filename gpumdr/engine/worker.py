@@ -108,7 +108,7 @@ class Worker:
         started, counting = time.perf_counter(), 0.0
         while pending:
             counting -= time.perf_counter()
-            screened = self._screen_some(traits, order, pending, collector)
+            screened = self._screen_some(traits, order, pending, collector.floors)
             hopeful = self._bounded(traits, Candidates.join(screened), collector) if screened else None
             counting += time.perf_counter()
             for round_ in hopeful.rounds() if hopeful else ():
@@ -118,6 +118,12 @@ class Worker:
                     found = collector.needed(Entries.join([found, new]))
         self._record(counting=counting, scoring=time.perf_counter() - started - counting)
         return found
+
+    def screen_only(self, tile: Tile, order: int, batch: range, floors: Floats) -> None:
+        """To time the screen under floors that a scan would reach later."""
+        pending = Stack.group((tile,))
+        while pending:
+            self._screen_some(self.traits(batch), order, pending, floors)
 
     def sweep_listed(self, tile: ListedTile, collector: Collector) -> Entries:
         combinations, resamples = tile.entries()
@@ -135,11 +141,11 @@ class Worker:
     def _exact_bounds(self, tables: Tables) -> Floats:
         return self.job.statistic.to_bound(self.job.statistic.score(tables)[:, 0])
 
-    def _screen_some(self, traits: Any, order: int, pending: list[Stack], collector: Collector) -> list[Candidates]:
+    def _screen_some(self, traits: Any, order: int, pending: list[Stack], floors: Floats) -> list[Candidates]:
         """Take stacks from the end of `pending`, splitting those that overflow, until there is enough to score."""
-        screen, thresholds = self.job.statistic.screen(order), self._bounds_needed(collector.floors)
+        screen, thresholds = self.job.statistic.screen(order), self._bounds_needed(floors)
         screen = screen and screen._replace(exact=self._exact_bounds)
-        floorless, most = np.isneginf(collector.floors.min(axis=1)), MOST_SURVIVORS
+        floorless, most = np.isneginf(floors.min(axis=1)), MOST_SURVIVORS
         screened, n_found = [], 0
         while pending and n_found < candidates.FIRST_ROUND:
             stack = pending.pop()
