@@ -21,6 +21,7 @@ class Case:
 
 ONCE, MEASURED, WIDE = {"permutations": 0}, {"trait": "continuous"}, {"snps": 30_000}
 _PAIRS, _ADJUSTED = {"snps": 10_000}, {"snps": 10_000, "trait": "continuous", "covariates": True}
+_REGRESSION = {"method": "regression"}
 
 CASES = [
     Case("targets", "Pairs, binary trait", _PAIRS, {}, 300, 4000),
@@ -44,7 +45,10 @@ CASES = [
         800,
     ),
     Case("targets", "Triples, binary trait", {"snps": 500}, {"order": 3}, 30, 80),
-    Case("targets", "Triples, continuous trait", {"snps": 500} | MEASURED, {"order": 3}, 30),
+    Case("regression", "Binary trait, one pass", WIDE, ONCE | _REGRESSION),
+    Case("regression", "Continuous trait, one pass", {"snps": 15_000} | MEASURED, ONCE | _REGRESSION),
+    Case("regression", "Binary trait, 999 permutations", _PAIRS, _REGRESSION),
+    Case("regression", "Continuous trait with covariates, 999 permutations", _ADJUSTED, _REGRESSION),
     Case("passes", "Pairs, `mbmdr`", WIDE, ONCE, quick_snps=30_000),
     Case("passes", "Pairs, `mbmdr`, continuous trait", _PAIRS | MEASURED, ONCE, quick_snps=10_000),
     Case("passes", "Pairs, `boost`", WIDE, ONCE | {"method": "boost"}),
@@ -53,6 +57,7 @@ CASES = [
     Case("passes", "Triples, `chi2`", {"snps": 1500}, ONCE | {"order": 3, "method": "chi2"}, quick_snps=900),
     Case("passes", "Triples, `mbmdr`", {"snps": 1500}, ONCE | {"order": 3}),
     Case("corners", "Standard study"),
+    Case("corners", "Triples, continuous trait", {"snps": 200} | MEASURED, {"order": 3}),
     Case("corners", "Random shuffles x 199", scan={"shuffle": "random", "permutations": 199}),
     Case("corners", "Random shuffles x 99, continuous", MEASURED, {"shuffle": "random", "permutations": 99}),
     Case("corners", "99 permutations", scan={"permutations": 99}),

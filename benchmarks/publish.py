@@ -28,10 +28,13 @@ def table(results, group, yardstick):
         "Command, s": rows["seconds"].map("{:.1f}".format),
     }
     if "python_seconds" in rows:
-        columns["Python, s"] = rows["python_seconds"].map("{:.1f}".format)
+        columns["Python, s"] = rows["python_seconds"].map("{:.1f}".format, na_action="ignore").fillna("")
+    columns["Dry run, s"] = rows["estimate"].map("{:.0f}".format)
     columns |= {"Entries/s": rate.map(_rate), "x PLINK": (rate / yardstick).map(_ratio)}
     if group == "targets":
         columns["Target"] = rows["target"].map("{:g}".format)
+    if "peer" in rows and rows["peer"].notna().any():
+        columns["x `--epistasis`"] = (rate / rows["peer"]).map(_ratio, na_action="ignore").fillna("")
     columns["Stages, %"] = shares.apply(lambda row: "/".join(f"{100 * share:.0f}" for share in row), axis=1)
     columns["Peak MiB"] = rows["peak_mib"].map("{:,.0f}".format)
     if "cuda_seconds" in rows:

@@ -6,6 +6,7 @@ python -m benchmarks.run --quick --publish  smaller studies, in about six minute
 """
 
 import argparse
+import json
 import math
 import platform
 import shutil
@@ -25,17 +26,21 @@ from gpumdr.simd import REGISTER_LANES
 
 GROUPS = [*dict.fromkeys(case.group for case in CASES), "checks"]
 WIDE_REGISTERS = REGISTER_LANES == 16
-_PLINK_SNPS = 5000
 _NUMPY_SNPS = 6
 """Of a case's best models, on which the numpy backend must agree. A whole case would take it days."""
 
 
-def plink_rate(folder):
-    """PLINK's BOOST pairs a second on one thread: the better of two whole commands."""
-    study = studies.simulated(folder, snps=_PLINK_SNPS)
-    arguments = ["--bfile", study, "--fast-epistasis", "boost", "--threads", 1, "--allow-no-sex"]
+def plink_rate(folder, test=("--fast-epistasis", "boost"), snps=5000, **study):
+    """PLINK's pairs a second on one thread: the better of two whole commands."""
+    arguments = ["--bfile", studies.simulated(folder, snps=snps, **study), *test, "--threads", 1, "--allow-no-sex"]
     timings = [measure.command("plink1.9", *arguments, "--out", folder / "plink") for _ in range(2)]
-    return math.comb(_PLINK_SNPS, 2) / min(timing.seconds for timing in timings)
+    return math.comb(snps, 2) / min(timing.seconds for timing in timings)
+
+
+def peer_rate(folder, case):
+    """Of PLINK's own regression, on the same kind of trait."""
+    trait = case.study.get("trait", "binary")
+    return plink_rate(folder, ["--epistasis"], {"binary": 400, "continuous": 1200}[trait], trait=trait)
 
 
 def hardware():
@@ -68,7 +73,7 @@ def compare_with_numpy(folder, source, options):
     assert_same(folder / "some-cpu", folder / "some-numpy", "numpy and cpu")
 
 
-def run_case(folder, case, quick):
+def run_case(folder, case, quick, longest_repeated):
     source, options = studies.prepare(folder, case.study | ({"snps": case.quick_snps} if quick else {}))
     options = {"threads": 1} | options | case.scan
     # Compiling is timed on its own, under "checks".
@@ -87,10 +92,13 @@ def run_case(folder, case, quick):
     row |= {"snps": summary["snps"], "samples": summary["samples"], "reading": timings["reading"]}
     counting = timings["counting_in_threads"] / options["threads"]
     row |= {"counting": counting, "scoring": timings["scanning"] - counting, "finishing": timings["finishing"]}
-    if not quick:
+    row["estimate"] = gpumdr.scan(source, dry_run=True, backend="cpu", **options).seconds
+    if not quick and timing.seconds < longest_repeated:
         row["python_seconds"] = measure.python_scan(source, out=folder / "python", backend="cpu", **options)
         assert_same(folder / "cpu", folder / "python", "the command line and Python")
         compare_with_numpy(folder, source, options | {"shuffle": summary["shuffle"] or "random"})
+    if options.get("method") == "regression" and not summary["permutations"]:
+        row["peer"] = peer_rate(folder, case)
     if has_gpu():
         row["cuda_seconds"] = measure.cli_scan(
             source, out=folder / "cuda", backend="cuda", **options | {"threads": 4}
@@ -104,6 +112,9 @@ def main():
     parser.add_argument("groups", nargs="*", help=", ".join(GROUPS))
     parser.add_argument("--publish", action="store_true", help="rewrite these groups in docs/performance.md")
     parser.add_argument("--quick", action="store_true", help="fewer SNPs, and the command line alone")
+    parser.add_argument(
+        "--repeat-under", type=float, default=math.inf, metavar="SECONDS", help="leave longer cases out from Python"
+    )
     arguments = parser.parse_args()
     groups = arguments.groups or (["targets", "passes"] if arguments.quick else GROUPS)
     if unknown := set(groups) - set(GROUPS):
@@ -116,8 +127,8 @@ def main():
         yardstick = plink_rate(folder)
         for case in chosen:
             try:
-                rows.append(run_case(folder, case, arguments.quick))
-                print(f"{case.name}: {rows[-1]['seconds']:.1f} s", file=sys.stderr)
+                rows.append(run_case(folder, case, arguments.quick, arguments.repeat_under))
+                print(json.dumps(rows[-1]), file=sys.stderr)
             except studies.Unavailable as reason:
                 print(f"{case.name}: skipped, as {reason}", file=sys.stderr)
         # The better of before and after, so that a busy moment cannot flatter the ratios.

@@ -42,8 +42,13 @@ def compiled(function: Function) -> Function:
     return _compile(function)
 
 
+def uncounted(function: Function) -> Function:
+    """For a hot loop that takes views. It counts no references to its arrays, and so cannot allocate."""
+    return _compile(function, _nrt=False)
+
+
 def subroutine(function: Function, **options: Any) -> Function:
-    """For calls from hot loops only. It counts no references to its arrays, and so cannot allocate."""
+    """As `uncounted`, for calls from compiled code only."""
     dispatcher: Any = _compile(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
     template_for = dispatcher.get_call_template
 

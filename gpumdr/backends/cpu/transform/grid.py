@@ -49,7 +49,8 @@ class Grid(NamedTuple):
             centre = np.rint(tallied.mean() * per_unit)
             return cls(tallied * per_unit - centre, centre, 1 / per_unit, 0.0, np.sqrt(n_samples) / 2)
         # An orbit's members share each coefficient but for its sign, so they round it alike.
-        values = np.rint(terms.means / step) + np.bincount(terms.samples, np.rint(terms.coefficients / step), n_samples)
+        values: Floats = np.rint(terms.means / step)
+        values += np.bincount(terms.samples, np.rint(terms.coefficients / step), n_samples)
         error_norm = float(np.sqrt(np.sum((values - centred / step) ** 2)))
         return cls(values, tallied.mean() / step, step, error_norm, error_norm)
 

@@ -24,7 +24,7 @@ from gpumdr.backends.cpu.transform.queue import PAIRS_ENTRIES, Float32s, Queue
 from gpumdr.backends.cpu.transform.shorts import widened
 from gpumdr.backends.cpu.transform.stages import Room, product_stage, short_stage, sieve_bound, weigh, wide_stage
 from gpumdr.backends.cpu.transform.terms import CHUNK, Int32s, Shorts, TermLists, TermTable
-from gpumdr.jit import compiled, inlined, keep_loops, lowest_bit
+from gpumdr.jit import inlined, keep_loops, lowest_bit, uncounted
 from gpumdr.simd import (
     mask_bits,
     maximum,
@@ -108,7 +108,7 @@ def _enqueue(
     return n_queued
 
 
-@compiled
+@uncounted
 def screen_partners(
     n_planes: int,
     terms: TermTable,

@@ -42,8 +42,8 @@ def hidden(typing: Any, vector: Any) -> Any:
     return vector(vector), lambda context, builder, _, arguments: _hidden(builder, arguments[0])
 
 
-def _picked(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+def _picked(builder: Any, pair: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(*pair, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
 
 
 def _extended(builder: Any, shorts: Any) -> Any:
@@ -71,10 +71,10 @@ def summed_squares(typing: Any, a: Any, b: Any) -> Any:
         parts = []
         for part in range(2):
             lanes = [lane + other for lane in range(SHORT_LANES) if lane // 4 % 2 == part for other in (0, SHORT_LANES)]
-            mixed = _extended(builder, _hidden(builder, _picked(builder, *arguments, lanes)))
+            mixed = _extended(builder, _hidden(builder, _picked(builder, arguments, lanes)))
             squares = builder.mul(mixed, mixed)
             parts.append(
-                builder.add(*(_picked(builder, squares, squares, [*range(i, SHORT_LANES, 2)]) for i in (0, 1)))
+                builder.add(*(_picked(builder, (squares, squares), [*range(i, SHORT_LANES, 2)]) for i in (0, 1)))
             )
         return context.make_tuple(builder, kind, parts)
 
@@ -87,6 +87,6 @@ def in_halves(typing: Any, first: Any, second: Any) -> Any:
     places = [lane // 4 % 2 * REGISTER_LANES + lane // 8 * 4 + lane % 4 for lane in range(SHORT_LANES)]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.make_tuple(builder, kind, [_picked(builder, *arguments, places[half::2]) for half in (0, 1)])
+        return context.make_tuple(builder, kind, [_picked(builder, arguments, places[half::2]) for half in (0, 1)])
 
     return kind(first, second), generate

@@ -55,7 +55,7 @@ def term_table(spectra: Spectra, values: Floats) -> TermTable:
     idle = np.flatnonzero(np.bincount(terms.samples, minlength=len(terms.means)) == 0)
     samples: NDArray[np.int64] = np.concatenate([terms.samples, idle])
     buckets = np.concatenate([terms.words, idle % spectra.n_buckets]).astype(np.int16)
-    firsts, coefficients = np.empty(len(values), np.int64), np.append(terms.coefficients, np.zeros(len(idle)))
+    firsts, whole = np.empty(len(values), np.int64), np.append(terms.coefficients, np.zeros(len(idle)))
     firsts[samples] = np.arange(len(samples))
     kinds = (2 * (n_chunks - 1 - buckets // CHUNK) + (firsts[samples] != np.arange(len(samples)))).astype(np.int16)
     # Neighbours go to different buckets, so that an addition need not wait for the one before.
@@ -64,9 +64,7 @@ def term_table(spectra: Spectra, values: Floats) -> TermTable:
     layers = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
     order = order[np.lexsort((layers, kinds[order]))]
     samples, kinds, within = samples[order], kinds[order], (buckets[order] % CHUNK).astype(np.uint8)
-    coefficients, means = (
-        each.astype(np.int16) for each in (coefficients[order], terms.means[samples] * (1 - kinds % 2))
-    )
+    coefficients, means = whole[order].astype(np.int16), (terms.means[samples] * (1 - kinds % 2)).astype(np.int16)
     cuts = _cut(kinds, within, coefficients, means)
     starts = np.flatnonzero(cuts)
     return TermTable(
