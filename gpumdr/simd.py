@@ -311,6 +311,18 @@ bit_count = _llvm_function("ctpop")
 sum_of_lanes = _llvm_function("vector.reduce.add", reduces=True)
 
 
+@intrinsic
+def sum_of_bytes(typing: Any, vector: Any) -> Any:
+    """Of unsigned bytes, without wrapping around."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = builder.zext(arguments[0], ir.VectorType(cgutils.int32_t, vector.lanes))
+        prototype, symbol = ir.FunctionType(cgutils.int32_t, [wide.type]), f"llvm.vector.reduce.add.v{vector.lanes}i32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, prototype, symbol), [wide])
+
+    return types.int32(vector), generate
+
+
 def _conversion(dtype: Any) -> Any:
     @intrinsic
     def convert(typing: Any, vector: Any) -> Any:

@@ -48,3 +48,5 @@ class Screen(NamedTuple):
     """T_RATIO only, where the statistic is the F of all H cells or of all L cells. A backend may ignore it."""
     exact: Callable[[Tables], Floats] | None = None
     """[table]: the statistic itself on the bound's scale, for a backend that has exact tables at hand."""
+    one_cell: bool = False
+    """PEARSON only, where the statistic is the chi-square of one cell against all others. A backend may ignore it."""

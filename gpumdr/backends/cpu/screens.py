@@ -29,6 +29,8 @@ from gpumdr.simd import (
 from gpumdr.tables.bounds import STIRLING_SLACK
 from gpumdr.tables.screens import Bound, MainEffect
 
+ONE_CELL = len(Bound)
+"""Takes the place of PEARSON for a screen with `one_cell`."""
 _SLACK = 1e-4
 """Relative. Above the error of any float32 sum of 243 positive terms."""
 _ROOT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
@@ -133,6 +135,18 @@ def _pearson(
     if main_effect != MainEffect.ALL_BUT_PRODUCT.value or not mask_bits(quick >= needed):
         return quick
     return _dose_squares(sizes, tallies)[1] * scale
+
+
+@inlined
+def _one_cell(
+    main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
+) -> Vector:
+    size, tally = maximum(_total(sizes, n_cells), 1.0), _total(tallies, n_cells)
+    mean, best = tally / size, _zero()
+    for cell in range(n_cells):
+        deviation = magnitude(tallies[cell] - sizes[cell] * mean) + sizes[cell] * mean * 1e-6
+        best = maximum(deviation * deviation / maximum(sizes[cell] * (size - sizes[cell]), 1.0), best)
+    return best * size * size / maximum(mean * (size - tally), 0.25) * (1 + _SLACK)
 
 
 @inlined
@@ -254,6 +268,7 @@ screen_bound = chosen_by_constant(
         Bound.ACCURACY: _accuracy,
         Bound.DEVIANCE: _deviance,
         Bound.K2: _k2,
+        ONE_CELL: _one_cell,
     }
 )
 """They all take the same arguments. Where no lane can reach `needed`, the bound may be a looser one."""
