@@ -7,6 +7,7 @@ import logging
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -58,3 +59,32 @@ def test_shards_merge(name, caplog):
     assert "the scan has finished" in caplog.text
     gpumdr.merge(name, out=name)
     assert_released_answer(name)
+
+
+def assert_released_search(search):
+    """The released `ants` and `cuckoo` were other algorithms, and their runs keep to them."""
+    maxima = np.loadtxt(STORED / f"{search}.maxima.txt")
+    np.testing.assert_allclose(gpumdr.load(search).summary["permutation_maxima"], maxima)
+    released, now = (pd.read_csv(folder / f"{search}.tsv", sep="\t").loc[:, :"n"] for folder in (STORED, Path()))
+    pd.testing.assert_frame_equal(now[released.columns], released)
+
+
+def scan_by(search, **more):
+    options = {"pheno_name": "Y", "order": 4, "evaluations": 150, "top": 4, "permutations": 9, "threads": 1}
+    return gpumdr.scan(INPUTS / "bin_miss.txt", search=search, out=search, **options, **more)
+
+
+@pytest.mark.parametrize("search", ["ants", "cuckoo"])
+def test_a_half_done_search_resumes_to_the_released_answer(search):
+    scan_by(search)
+    assert_released_search(search)
+
+
+def test_finished_shards_of_a_search_merge_but_not_with_new_ones():
+    scan_by("ants", shard="1/2")  # records where the study is now
+    gpumdr.merge("ants", out="ants")
+    assert_released_search("ants")
+    Path("ants.shard-2-of-2.npz").unlink()
+    scan_by("ants", shard="2/2", null_model="glm", shuffle="random")
+    with pytest.raises(gpumdr.InputError, match="the search's algorithm"):
+        gpumdr.merge("ants")
