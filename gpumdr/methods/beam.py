@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from gpumdr.arrays import Floats
-from gpumdr.jit import compiled, subroutine
+from gpumdr.jit import compiled, keep_loops, subroutine
 from gpumdr.options.common import MAX_ORDER
 from gpumdr.tables import cells
 from gpumdr.tables.coding import Tables
@@ -35,34 +35,34 @@ def log_gammas(n_samples: int, order: int) -> Floats:
 
 
 @subroutine
-def _log_evidences(counts: NDArray[np.int32], order: int, n_sides: int, gammas: Floats) -> tuple[float, float]:
-    """Of the controls, or with both sides of everyone: as one table, and as independent SNPs."""
-    n_cells, joint, apart, total = 3**order, 0.0, 0.0, 0
-    for cell in range(n_cells):
-        n = counts[0, cell] + (n_sides - 1) * counts[1, cell]
-        joint += gammas[order, n]
-        total += n
-    stride = 1
-    while stride < n_cells:
-        for level in range(3):
-            n = 0
-            for start in range(level * stride, n_cells, 3 * stride):
-                for cell in range(start, start + stride):
-                    n += counts[0, cell] + (n_sides - 1) * counts[1, cell]
-            apart += gammas[1, n]
-        stride *= 3
-    return joint - gammas[0, total], apart - order * gammas[0, total]
-
-
-@subroutine
 def log_bayes_factor(counts: NDArray[np.int32], order: int, gammas: Floats) -> float:
-    """`counts` is [controls or cases, cell], and may be longer than the table."""
-    cases, n_cases = 0.0, 0
-    for cell in range(3**order):
-        cases += gammas[order, counts[1, cell]]
-        n_cases += counts[1, cell]
-    controls, everyone = _log_evidences(counts, order, 1, gammas), _log_evidences(counts, order, 2, gammas)
-    return cases - gammas[0, n_cases] + np.logaddexp(controls[0], controls[1]) - np.logaddexp(everyone[0], everyone[1])
+    """`counts` is [controls or cases, cell], and may be longer than the table. It is used up."""
+    keep_loops()
+    controls, cases, in_cell, alone = counts[0], counts[1], gammas[order], gammas[1]
+    n_cells = 1
+    for _ in range(order):
+        n_cells *= 3
+    of_cases = of_controls = of_all = controls_apart = all_apart = 0.0
+    for cell in range(n_cells):
+        of_cases += in_cell[np.uint32(cases[cell])]
+        of_controls += in_cell[np.uint32(controls[cell])]
+        of_all += in_cell[np.uint32(controls[cell] + cases[cell])]
+    # Take the first SNP's margin, and sum it out of the table, until only the totals are left.
+    for _ in range(order):
+        n_cells //= 3
+        for level in range(3):
+            n_controls = n_cases = 0
+            for cell in range(n_cells):
+                at = np.uint64(level * n_cells + cell)
+                n_controls, n_cases = n_controls + controls[at], n_cases + cases[at]
+                if level:
+                    controls[cell] += controls[at]
+                    cases[cell] += cases[at]
+            controls_apart += alone[np.uint64(n_controls)]
+            all_apart += alone[np.uint64(n_controls + n_cases)]
+    by_controls, by_all = gammas[0, controls[0]], gammas[0, controls[0] + cases[0]]
+    either_controls = np.logaddexp(of_controls - by_controls, controls_apart - order * by_controls)
+    return of_cases - gammas[0, cases[0]] + either_controls - np.logaddexp(of_all - by_all, all_apart - order * by_all)
 
 
 @compiled
@@ -83,7 +83,7 @@ class Beam(Statistic):
 
     def score(self, tables: Tables) -> Floats:
         values = np.empty(len(tables.counts))
-        _score(np.ascontiguousarray(tables.counts[:, 0], np.int32), tables.order, self._gammas, values)
+        _score(tables.counts[:, 0].astype(np.int32, "C"), tables.order, self._gammas, values)
         return values[:, None]
 
     def describe(self, tables: Tables) -> Description:

@@ -6,15 +6,17 @@ show nothing alone.
 
 from __future__ import annotations
 
+import math
 from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from gpumdr.analyses.search.archive import Archive, Space, best_of
-from gpumdr.analyses.search.guide import LARGEST_SET, Guide, standardised
+from gpumdr.analyses.search.counter import LARGEST_SET
+from gpumdr.analyses.search.guide import Guide, standardised
 from gpumdr.arrays import Combinations, Floats
+from gpumdr.jit import compiled
 
 ANTS = 1000
 FIRST_PHEROMONE, EVAPORATION, DEPOSIT = 100.0, 0.05, 0.01
@@ -24,24 +26,35 @@ COLONY_SHARES = (0.25, 0.5)
 _LEAST_ITERATIONS = 10
 _SNPS_PER_ANT = 20
 """An iteration passes over every SNP's pheromone, so a very wide study gets more ants and fewer iterations."""
-_REDRAWS = 5
+_SIGNPOSTS_PER_SNP = 4
 
 
-def _draw(pheromone: Floats, count: int, rng: Generator) -> NDArray[np.int32]:
-    """Independent draws of a SNP, by counting and shuffling, which beats a search for each."""
-    counts = rng.multinomial(count, pheromone / pheromone.sum())
-    return rng.permutation(np.repeat(np.arange(len(pheromone), dtype=np.int32), counts))
-
-
-def _walk(space: Space, pheromone: Floats, shape: tuple[int, int], rng: Generator) -> Combinations:
-    """Each ant's set. A SNP that it holds twice is drawn again."""
-    sets = _draw(pheromone, shape[0] * shape[1], rng).reshape(shape)
-    for _ in range(_REDRAWS):
-        sets.sort(axis=1)
-        if not (n_repeats := (repeated := sets[:, 1:] == sets[:, :-1]).sum()):
-            break
-        sets[:, 1:][repeated] = _draw(pheromone, n_repeats, rng)
-    return space.with_required(sets, rng)
+@compiled
+def _walk(pheromone: Floats, sets: Combinations, rng: Generator) -> None:
+    """Draw each ant's SNPs in proportion to their pheromone. One that it holds already is drawn again."""
+    n_signposts, ends, total = _SIGNPOSTS_PER_SNP * len(pheromone), np.empty(len(pheromone)), 0.0
+    for snp in range(len(pheromone)):
+        total += pheromone[snp]
+        ends[snp] = total
+    # Equally spaced signposts spare a draw nearly all of its search along the running sum.
+    signposts, start = np.empty(n_signposts, np.int32), 0
+    for snp in range(len(pheromone)):
+        ends[snp] = ends[snp] / total * n_signposts
+        for signpost in range(start, math.ceil(ends[snp])):
+            signposts[signpost] = snp
+        start = math.ceil(ends[snp])
+    for ant in range(len(sets)):
+        place = 0
+        while place < sets.shape[1]:
+            point = rng.random() * n_signposts
+            snp = signposts[int(point)]
+            while ends[snp] <= point:
+                snp += 1
+            fresh = True
+            for earlier in range(place):
+                fresh &= sets[ant, earlier] != snp
+            sets[ant, place] = snp
+            place += fresh
 
 
 def _colony(guide: Guide, space: Space, size: int, n_sets: int, rng: Generator) -> tuple[Combinations, Floats]:
@@ -50,9 +63,9 @@ def _colony(guide: Guide, space: Space, size: int, n_sets: int, rng: Generator) 
     pheromone = np.full(space.n_snps, FIRST_PHEROMONE)
     walked, merits = np.empty((n_sets, size), np.int32), np.empty(n_sets)
     for start in range(0, n_sets, n_ants):
-        sets = _walk(space, pheromone, (min(n_ants, n_sets - start), size), rng)
-        chi_squares, df = guide.chi_squares(sets)
-        walked[start : start + n_ants], merits[start : start + n_ants] = sets, standardised(chi_squares, df)
+        _walk(pheromone, sets := walked[start : start + n_ants], rng)
+        chi_squares, df = guide.chi_squares(space.with_required(sets, rng))
+        merits[start : start + n_ants] = standardised(chi_squares, df)
         laid = np.bincount(sets.ravel(), chi_squares.repeat(size), space.n_snps)
         pheromone = (1 - EVAPORATION) * pheromone + DEPOSIT * laid + np.finfo(float).tiny
     return walked[best_of(merits, SUSPECTED_SETS)], pheromone

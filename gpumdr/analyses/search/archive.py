@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Combinations, Floats
-from gpumdr.jit import compiled, inlined
+from gpumdr.jit import compiled, inlined, keep_loops, subroutine
+from gpumdr.simd import prefetch
 
 NO_SNP = -1
 """Fills the first places of a set that is smaller than the order."""
 _BATCH = 2**15
+_AHEAD = 8
 _CLIMBS = 4
 _MOST_STARTS = 100
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -70,12 +72,17 @@ def sort_in_place(snps: NDArray[np.int32]) -> None:
 
 
 @inlined
-def find_or_add(snps: NDArray[np.int32], table: NDArray[np.int32], known: Combinations, size: int) -> int:
-    """The row of `known` that holds these ascending SNPs. A new set becomes row `size`, or -1 if there is no room."""
+def _first_slot(snps: NDArray[np.int32], table: NDArray[np.int32]) -> int:
     key = np.uint64(0)
     for axis in range(len(snps)):
         key = (key + np.uint64(snps[axis] + 1)) * _MIXER
-    slot = np.int64(key >> np.uint64(32)) & (len(table) - 1)
+    return np.int64(key >> np.uint64(32)) & (len(table) - 1)
+
+
+@inlined
+def find_or_add(snps: NDArray[np.int32], table: NDArray[np.int32], known: Combinations, size: int) -> int:
+    """The row of `known` that holds these ascending SNPs. A new set becomes row `size`, or -1 if there is no room."""
+    slot = _first_slot(snps, table)
     while table[slot] >= 0:
         same = True
         for axis in range(len(snps)):
@@ -91,19 +98,29 @@ def find_or_add(snps: NDArray[np.int32], table: NDArray[np.int32], known: Combin
     return size
 
 
+@subroutine
+def _register_each(
+    sets: Combinations, space: Space, table: NDArray[np.int32], known: Combinations, size: int, rows: NDArray[np.int64]
+) -> int:
+    keep_loops()
+    # The table is too large for the cache, so each slot is asked for well before it is read.
+    for index in range(len(sets) + _AHEAD):
+        if index < len(sets):
+            sort_in_place(sets[index])
+            prefetch(table, _first_slot(sets[index], table))
+        if index >= _AHEAD:
+            due = index - _AHEAD
+            rows[due] = find_or_add(sets[due], table, known, size) if allowed(space, sets[due]) else -1
+            size += rows[due] == size
+    return size
+
+
 @compiled
 def _register(
-    candidates: Combinations, space: Space, table: NDArray[np.int32], known: Combinations, size: int
+    sets: Combinations, space: Space, table: NDArray[np.int32], known: Combinations, size: int
 ) -> tuple[NDArray[np.int64], int]:
-    rows, snps = np.full(len(candidates), -1), np.empty(space.order, np.int32)
-    for index in range(len(candidates)):
-        for axis in range(space.order):
-            snps[axis] = candidates[index, axis]
-        if allowed(space, snps):
-            sort_in_place(snps)
-            rows[index] = find_or_add(snps, table, known, size)
-            size += rows[index] == size
-    return rows, size
+    rows = np.empty(len(sets), np.int64)
+    return rows, _register_each(sets, space, table, known, size, rows)
 
 
 @compiled
@@ -169,7 +186,7 @@ class Archive:
 
     def enter(self, candidates: NDArray[np.integer]) -> NDArray[np.int64]:
         """Each candidate's row, or -1. Its SNPs may come in any order."""
-        start, listed = self.size, np.ascontiguousarray(candidates, np.int32)
+        start, listed = self.size, candidates.astype(np.int32, "C")
         rows, self.size = _register(listed, self.space, self.table, self.known[: self.budget], start)
         if self.size > start:
             self.merits[start : self.size] = self._score(self.known[start : self.size]).reshape(self.size - start, -1)

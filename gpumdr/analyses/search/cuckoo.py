@@ -19,6 +19,7 @@ from gpumdr.analyses.search.archive import Archive, Space, leading_combinations
 from gpumdr.analyses.search.guide import Guide
 from gpumdr.arrays import Combinations, Floats
 from gpumdr.engine.job import count_combinations
+from gpumdr.jit import compiled, inlined
 
 GENERATIONS = 50
 TOP_SHARE = 0.25
@@ -55,49 +56,104 @@ class Stretches(NamedTuple):
         return cls(line, starts, np.diff(starts, append=np.int32(len(line))), int(np.sum(starts < len(required))))
 
 
-def _flights(shape: tuple[int, ...], scale: float, lengths: Places, rng: Generator) -> Places:
-    """Lévy steps, whose tail falls as 1 / length, to either side. `scale` is in lengths of the stretch."""
-    uniform = rng.random(shape) - 0.5
-    steps = np.ceil(np.minimum(scale * lengths * (0.5 / (np.abs(uniform) + 1e-12) - 1), 2**30))
-    return np.copysign(steps, uniform).astype(np.int32)
+class Nests(NamedTuple):
+    """Of some choices of groups. The top nests come first, and then the latest eggs."""
+
+    places: Places
+    """[choice, nest, place], counted from the start of each place's stretch."""
+    merits: Floats
+    """[choice, nest]"""
 
 
-def _crossed(top: Places, interchangeable: bool, generation: int, lengths: Places, rng: Generator) -> Places:
-    """An egg from each top nest and a random one, nearer the better. A nest that meets itself makes a short flight."""
-    n_choices, n_top, order = top.shape
-    own, other, choice = np.arange(n_top), rng.integers(n_top, size=(n_choices, n_top)), np.arange(n_choices)[:, None]
-    better, worse = top[choice, np.minimum(own, other)], top[choice, np.maximum(own, other)]
-    if interchangeable:
-        worse = np.roll(worse, generation % order, axis=2)
-    eggs = np.where(rng.random(top.shape) < GOLDEN_SECTION, better, worse)
-    idle = (eggs == better).all(axis=2, keepdims=True) | (own == other)[..., None]
-    moved = np.arange(order) == rng.integers(order, size=(n_choices, n_top, 1))
-    return np.where(idle, better + moved * _flights(top.shape, generation**-2, lengths, rng), eggs)
+@inlined
+def _fly(place: int, scale: float, length: int, uniform: float) -> int:
+    """A Lévy step, whose tail falls as 1 / distance, to either side. `scale` is in lengths of the stretch."""
+    step = np.ceil(min(scale * length * (0.5 / (abs(uniform - 0.5) + 1e-12) - 1), 2.0**30))
+    moved = place + math.copysign(step, uniform - 0.5)
+    return int(moved - length * np.floor(moved / length))
+
+
+@inlined
+def _cross(top: Places, own: int, turn: int, scale: float, lengths: Places, uniforms: Floats, egg: Places) -> None:
+    """An egg from a top nest and a random one, nearer the better. One that is no different makes a short flight."""
+    order, other = len(egg), int(uniforms[-1] * len(top))
+    better, worse, idle = min(own, other), max(own, other), True
+    for axis in range(order):
+        inherited = own == other or uniforms[axis] < GOLDEN_SECTION
+        turned = axis + turn - order * (axis + turn >= order)
+        egg[axis] = top[better, axis] if inherited else top[worse, turned]
+        idle &= egg[axis] == top[better, axis]
+    if idle:
+        axis = int(uniforms[-2] * order)
+        egg[axis] = _fly(egg[axis], scale, lengths[axis], uniforms[-2] * order - axis)
+
+
+@compiled
+def _lay(
+    old: Nests, ranked: NDArray, lengths: Places, generation: int, turn: int, uniforms: Floats, new: Nests
+) -> None:
+    """Keep the top nests and cross them, and let the next best fly. `uniforms` is [choice, egg, order + 2]."""
+    _next_generation(old, ranked, lengths, generation, turn, uniforms, new)
+
+
+@inlined
+def _next_generation(
+    old: Nests, ranked: NDArray, lengths: Places, generation: int, turn: int, uniforms: Floats, new: Nests
+) -> None:
+    n_eggs, order = uniforms.shape[1], lengths.shape[1]
+    n_top, far, near = new.merits.shape[1] - n_eggs, 1 / math.sqrt(generation), 1 / generation**2
+    for choice in range(len(lengths)):
+        before, after = old.places[choice], new.places[choice]
+        for nest in range(n_top):
+            new.merits[choice, nest] = old.merits[choice, ranked[choice, nest]]
+            for axis in range(order):
+                after[nest, axis] = before[ranked[choice, nest], axis]
+        for egg in range(n_top):
+            _cross(after[:n_top], egg, turn, near, lengths[choice], uniforms[choice, egg], after[n_top + egg])
+        for egg in range(n_top, n_eggs):
+            for axis in range(order):
+                place = before[ranked[choice, egg], axis]
+                after[n_top + egg, axis] = _fly(place, far, lengths[choice, axis], uniforms[choice, egg, axis])
+
+
+@compiled
+def _snps_of(places: Places, n_eggs: int, starts: Places, line: NDArray[np.int32]) -> Combinations:
+    """Of the last nests of each choice."""
+    snps, n_top = np.empty((len(places) * n_eggs, places.shape[2]), np.int32), places.shape[1] - n_eggs
+    for choice in range(len(places)):
+        for egg in range(n_eggs):
+            for axis in range(places.shape[2]):
+                snps[choice * n_eggs + egg, axis] = line[starts[choice, axis] + places[choice, n_top + egg, axis]]
+    return snps
+
+
+def _ranking(merits: Floats) -> NDArray[np.int64]:
+    """Of each row, best first. With its number in its last bits, a plain sort ranks each merit, and meets no tie."""
+    last_bits = (1 << merits.shape[1].bit_length()) - 1
+    keys = np.minimum(1 - merits, np.finfo(float).max).view(np.int64) & ~last_bits | np.arange(merits.shape[1])
+    return np.sort(keys.view(float)).view(np.int64) & last_bits
 
 
 def _search_choices(stretches: Stretches, choices: Combinations, quota: int, archive: Archive, rng: Generator) -> None:
-    """Nests are [choice, nest, place], best first, and count from the start of each place's stretch."""
-    starts, lengths = stretches.starts[choices][:, None], stretches.lengths[choices][:, None]
+    starts, lengths, order = stretches.starts[choices], stretches.lengths[choices], choices.shape[1]
     interchangeable = bool((stretches.lengths == archive.space.n_snps).all())
-    n_nests, choice = min(quota, max(LEAST_NESTS, quota // GENERATIONS)), np.arange(len(choices))[:, None]
-    n_top = max(1, int(TOP_SHARE * n_nests))
+    n_eggs = min(quota, max(LEAST_NESTS, quota // GENERATIONS))
+    shape = len(choices), max(1, int(TOP_SHARE * n_eggs)) + n_eggs
 
-    def merits_of(eggs: Places) -> Floats:
+    def hatch(nests: Nests) -> Nests:
         """An egg that was laid before is lost, or copies of one nest would fill the top."""
         known = archive.size
-        rows = archive.enter(stretches.line[starts + eggs].reshape(-1, archive.space.order))
+        rows = archive.enter(_snps_of(nests.places, n_eggs, starts, stretches.line))
         first = rows > np.maximum.accumulate(np.append(known - 1, rows[:-1]))
-        return np.where(first, archive.merits[rows, 0], -np.inf).reshape(eggs.shape[:2])
+        nests.merits[:, -n_eggs:] = np.where(first, archive.merits[:, 0][rows], -np.inf).reshape(-1, n_eggs)
+        return nests
 
-    nests = (rng.random((len(choices), n_nests, choices.shape[1])) * lengths).astype(np.int32)
-    merits = merits_of(nests)
-    for generation in range(1, quota // n_nests):
-        ranked = np.argsort(-merits, axis=1, kind="stable")
-        top, abandoned = nests[choice, ranked[:, :n_top]], nests[choice, ranked[:, n_top:n_nests]]
-        flown = abandoned + _flights(abandoned.shape, generation**-0.5, lengths, rng)
-        eggs = np.concatenate([_crossed(top, interchangeable, generation, lengths, rng), flown], axis=1) % lengths
-        nests = np.concatenate([top, eggs], axis=1)
-        merits = np.concatenate([merits[choice, ranked[:, :n_top]], merits_of(eggs)], axis=1)
+    nests = hatch(Nests((rng.random((*shape, order)) * lengths[:, None]).astype(np.int32), np.full(shape, -np.inf)))
+    for generation in range(1, quota // n_eggs):
+        later = Nests(np.empty_like(nests.places), np.empty(shape))
+        uniforms, turn = rng.random((len(choices), n_eggs, order + 2)), generation % order * interchangeable
+        _lay(nests, _ranking(nests.merits), lengths, generation, turn, uniforms, later)
+        nests = hatch(later)
 
 
 def _choices_of_groups(stretches: Stretches, order: int, budget: int, rng: Generator) -> tuple[Combinations, int]:

@@ -14,9 +14,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from gpumdr.analyses.search.archive import NO_SNP, Archive, Space, allowed, find_or_add, sort_in_place
-from gpumdr.analyses.search.guide import Counter, Guide, count
+from gpumdr.analyses.search.counter import Counter, count
+from gpumdr.analyses.search.guide import Guide
 from gpumdr.arrays import Combinations, Floats
-from gpumdr.jit import compiled, inlined, subroutine
+from gpumdr.jit import compiled, inlined, keep_loops, subroutine
 from gpumdr.methods.beam import log_bayes_factor
 
 LEAST_GAP = 100_000
@@ -44,6 +45,8 @@ class Scorer(NamedTuple):
     """The archive's size, and whether a set has found it full."""
     snps: NDArray[np.int32]
     """Room for one set."""
+    alone: NDArray[np.int64]
+    """[SNP]: its module of one, once that is scored."""
 
 
 class Chain(NamedTuple):
@@ -64,14 +67,14 @@ def log_bayes_factors(counter: Counter, gammas: Floats, sets: Combinations) -> F
 
 
 @inlined
-def _size(scorer: Scorer, module: int) -> int:
+def _size(known: Combinations, module: int) -> int:
     size = 0
-    for snp in scorer.known[module]:
+    for snp in known[module]:
         size += snp != NO_SNP
     return size
 
 
-@subroutine
+@inlined
 def _changed(scorer: Scorer, module: int, old: int, new: int) -> int:
     """The module, or none, with one SNP or free place replaced. The result is scored, or _NONE if not allowed."""
     snps, size, replaced = scorer.snps, 0, False
@@ -93,14 +96,21 @@ def _changed(scorer: Scorer, module: int, old: int, new: int) -> int:
     return row
 
 
+@inlined
+def _alone(scorer: Scorer, snp: int) -> int:
+    if scorer.alone[snp] == _NONE:
+        scorer.alone[snp] = _changed(scorer, _NONE, _FREE, snp)
+    return scorer.alone[snp]
+
+
 @subroutine
-def _replace(scorer: Scorer, chain: Chain, old: int, new: int) -> None:
+def _replace(known: Combinations, chain: Chain, old: int, new: int) -> None:
     """Either module may be none."""
     modules, sizes = chain.modules, chain.sizes
     for module, change in ((old, -1), (new, 1)):
         if module == _NONE:
             continue
-        for snp in scorer.known[module]:
+        for snp in known[module]:
             if snp != NO_SNP:
                 chain.module_of[snp] = module if change > 0 else _NONE
         place = 0
@@ -108,38 +118,42 @@ def _replace(scorer: Scorer, chain: Chain, old: int, new: int) -> None:
             place += 1
         modules[place] = module if change > 0 else modules[sizes[0] - 1]
         sizes[0] += change
-        sizes[1] += change * (_size(scorer, module) > 1)
+        sizes[1] += change * (_size(known, module) > 1)
 
 
-@subroutine
+@inlined
 def _visit(scorer: Scorer, chain: Chain, snp: int, most_joint: int, log_odds: float, uniform: float) -> None:
     """Take the SNP out. Then leave it out, set it alone or add it to a module, in proportion to the weights."""
     own = chain.module_of[snp]
     if own != _NONE:
         rest = _changed(scorer, own, snp, _FREE)
-        if rest == _NONE and _size(scorer, own) > 1:
+        if rest == _NONE and _size(scorer.known, own) > 1:
             return  # the others are no module without it
-        _replace(scorer, chain, own, rest)
+        _replace(scorer.known, chain, own, rest)
     # Each option replaces the choice so far with its share of the weight so far, and the rest of `uniform` is reused.
-    log_total, chosen_host, chosen = 0.0, _NONE, _NONE
+    log_unit, total, chosen_host, chosen = 0.0, 1.0, _NONE, _NONE
     for place in range(-1, chain.sizes[0]):
         host = chain.modules[place] if place >= 0 else _NONE
-        if host != _NONE and chain.sizes[1] >= most_joint and _size(scorer, host) == 1:
+        if host != _NONE and chain.sizes[1] >= most_joint and _size(scorer.known, host) == 1:
             continue
-        joined = _changed(scorer, host, _FREE, snp)
+        joined = _alone(scorer, snp) if host == _NONE else _changed(scorer, host, _FREE, snp)
         if joined == _NONE:
             continue
         log_weight = log_odds + scorer.merits[joined, 0] - (scorer.merits[host, 0] if host != _NONE else 0.0)
-        log_total = np.logaddexp(log_total, log_weight)
-        share = math.exp(log_weight - log_total)
+        if log_weight > log_unit:  # the unit is the largest weight so far, so that none overflows
+            total, log_unit = total * math.exp(log_unit - log_weight), log_weight
+        weight = math.exp(log_weight - log_unit)
+        total += weight
+        share = weight / total
         if uniform < share or share >= 1:
             chosen_host, chosen, uniform = host, joined, uniform / share
         else:
             uniform = (uniform - share) / (1 - share)
-    _replace(scorer, chain, chosen_host, chosen)
+    if chosen != _NONE:
+        _replace(scorer.known, chain, chosen_host, chosen)
 
 
-@subroutine
+@inlined
 def _join_or_dissolve(
     scorer: Scorer, chain: Chain, first: int, second: int, most_joint: int, log_odds: float, uniform: float
 ) -> None:
@@ -148,13 +162,13 @@ def _join_or_dissolve(
     if first == second or module != chain.module_of[second]:
         return
     if module != _NONE:
-        if _size(scorer, module) == 2 and math.log(uniform) < -2 * log_odds - scorer.merits[module, 0]:
-            _replace(scorer, chain, module, _NONE)
+        if _size(scorer.known, module) == 2 and math.log(uniform) < -2 * log_odds - scorer.merits[module, 0]:
+            _replace(scorer.known, chain, module, _NONE)
         return
-    alone = _changed(scorer, _NONE, _FREE, first)
+    alone = _alone(scorer, first)
     pair = _changed(scorer, alone, _FREE, second) if alone != _NONE else _NONE
     if pair != _NONE and chain.sizes[1] < most_joint and math.log(uniform) < 2 * log_odds + scorer.merits[pair, 0]:
-        _replace(scorer, chain, _NONE, pair)
+        _replace(scorer.known, chain, _NONE, pair)
 
 
 @compiled
@@ -162,6 +176,14 @@ def _sweep(
     scorer: Scorer, chain: Chain, snps: NDArray[np.int64], uniforms: Floats, most_joint: int, log_odds: float
 ) -> None:
     """`snps` is [visited or first or second, step]."""
+    _take_steps(scorer, chain, snps, uniforms, most_joint, log_odds)
+
+
+@subroutine
+def _take_steps(
+    scorer: Scorer, chain: Chain, snps: NDArray[np.int64], uniforms: Floats, most_joint: int, log_odds: float
+) -> None:
+    keep_loops()
     for step in range(snps.shape[1]):
         _visit(scorer, chain, snps[0, step], most_joint, log_odds, uniforms[0, step])
         _join_or_dissolve(scorer, chain, snps[1, step], snps[2, step], most_joint, log_odds, uniforms[1, step])
@@ -190,9 +212,8 @@ class Sampler(NamedTuple):
         # A chain may never hold a module of more than two SNPs, so higher orders leave room for a climb.
         end = archive.size + archive.spare if space.order > 2 else archive.budget
         status, room = np.array([archive.size, 0]), np.empty(space.order, np.int32)
-        scorer = Scorer(
-            space, guide.counter, self.gammas, archive.table, archive.known[:end], archive.merits, status, room
-        )
+        stored = archive.table, archive.known[:end], archive.merits
+        scorer = Scorer(space, guide.counter, self.gammas, *stored, status, room, np.full(n_snps, _NONE))
         chains = [
             Chain(np.full(n_snps, _NONE), np.empty(n_snps, np.int64), np.zeros(2, np.int64))
             for _ in range(self.n_chains)

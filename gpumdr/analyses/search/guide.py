@@ -6,162 +6,60 @@ A method's own statistic is many times slower, and one that removes main effects
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gpumdr.analyses.search.counter import CELL_MULTIPLE, Counter, count, fetch, n_cells
 from gpumdr.arrays import Combinations, Floats
 from gpumdr.jit import compiled, inlined, subroutine
-from gpumdr.simd import Vectors, aligned_empty, bit_count, full, sum_of_lanes, vectors
-from gpumdr.study.genotypes import WORD_MULTIPLE, Genotypes, words_for
-
-LARGEST_SET = 6
-_LARGEST_BY_CELL = 4
-"""Up to this size, counting each cell's bits is quicker than filing each sample."""
-_FIELD = 21
-"""Bits for one count, which the limit on samples ensures is enough."""
-_QUARTERS = 0x0001000100010001
-"""The lowest bit of each 16-bit part of a word."""
-_UNCALLED_BIT = 11
-"""Set in the cell number of a sample with a missing call. No true number reaches it."""
-
-
-class Counter(NamedTuple):
-    """The genotypes with the controls first and the cases after, which halves the counting, and room to count."""
-
-    planes: NDArray[np.int64]
-    """[SNP, 2, vector, word]. Each side is padded with missing calls to whole vectors."""
-    starts: NDArray[np.int64]
-    """[side and end]: in vectors."""
-    n_words: NDArray[np.int64]
-    """[side]: without the padding."""
-    masks: NDArray[np.int64]
-    """[cell, vector, word]"""
-    cell_numbers: NDArray[np.int64]
-    cell_of_sample: NDArray[np.uint16]
-    """The same memory as `cell_numbers`."""
-    counts: NDArray[np.int32]
-    """[side, cell]: the latest table, the last SNP varying fastest."""
-
-    @classmethod
-    def of(cls, genotypes: Genotypes, is_case: NDArray[np.bool_]) -> Counter:
-        sides = np.flatnonzero(~is_case), np.flatnonzero(is_case)
-        starts = np.cumsum([0, *(words_for(len(side)) // WORD_MULTIPLE for side in sides)])
-        planes = aligned_empty((genotypes.n_snps, 2, starts[-1] * WORD_MULTIPLE), np.int64)
-        planes.fill(-1)
-        for side, start in zip(sides, starts, strict=False):
-            _gather(genotypes.planes.view(np.int64), side, start * WORD_MULTIPLE, planes)
-        numbers = aligned_empty((16, WORD_MULTIPLE), np.int64)
-        return cls(
-            planes.reshape(genotypes.n_snps, 2, -1, WORD_MULTIPLE),
-            starts,
-            np.array([-(-len(side) // 64) for side in sides]),
-            aligned_empty((3 ** (_LARGEST_BY_CELL - 1) + 3, starts[-1], WORD_MULTIPLE), np.int64),
-            numbers,
-            numbers.view(np.uint16),
-            np.zeros((2, 2 << _UNCALLED_BIT), np.int32),
-        )
-
-
-@compiled
-def _gather(planes: NDArray[np.int64], samples: NDArray[np.int64], first_word: int, out: NDArray[np.int64]) -> None:
-    for snp in range(len(planes)):
-        for word in range(-(-len(samples) // 64)):
-            low = high = -1
-            for index in range(64 * word, min(64 * word + 64, len(samples))):
-                source, bit = np.uint64(samples[np.uint64(index)] >> 6), samples[np.uint64(index)] & 63
-                low = low << 1 | planes[snp, 0, source] >> bit & 1
-                high = high << 1 | planes[snp, 1, source] >> bit & 1
-            out[snp, 0, first_word + word], out[snp, 1, first_word + word] = low, high
+from gpumdr.simd import full, lane, maximum, minimum, sum_of_lanes, to_float64, vectors
+from gpumdr.study.genotypes import Genotypes
 
 
 @inlined
-def _write_levels(snp: Vectors, n_vectors: int, masks: Vectors, first: int) -> None:
-    for index in range(n_vectors):
-        low, high = snp[0, index], snp[1, index]
-        masks[first, index] = (low | high) ^ -1
-        masks[first + 1, index] = low & (high ^ -1)
-        masks[first + 2, index] = high & (low ^ -1)
+def _chi_square(counter: Counter, size: int) -> tuple[float, int]:
+    """Of the latest table, with its degrees of freedom."""
+    counts = vectors(counter.counts_in_vectors)
+    everyone = all_cases = occupied = full(np.int32(0))
+    terms = to_float64(everyone)
+    for index in range((n_cells(size) + CELL_MULTIPLE - 1) // CELL_MULTIPLE):
+        cases = counts[1, index]
+        n = counts[0, index] + cases
+        terms += to_float64(cases) * to_float64(cases) / to_float64(maximum(n, 1))
+        everyone, all_cases, occupied = everyone + n, all_cases + cases, occupied + minimum(n, 1)
+    squares = 0.0
+    for first in range(0, CELL_MULTIPLE, 4):
+        squares += (lane(terms, first) + lane(terms, first + 1)) + (lane(terms, first + 2) + lane(terms, first + 3))
+    n_all, n_cases = np.int64(sum_of_lanes(everyone)), np.int64(sum_of_lanes(all_cases))
+    spread = n_cases * (n_all - n_cases)
+    chi_square = max(0.0, squares * n_all - n_cases * n_cases) * n_all / spread if spread else 0.0
+    return chi_square, max(1, sum_of_lanes(occupied) - 1)
 
 
 @subroutine
-def _count_by_cell(counter: Counter, snps: NDArray[np.int32]) -> None:
-    planes, masks, counts = vectors(counter.planes), vectors(counter.masks), counter.counts
-    n_vectors, latest, n_cells = counter.starts[2], len(counter.masks) - 3, 1
-    for index in range(n_vectors):
-        masks[0, index] = -1
-    for snp in snps[:-1]:
-        _write_levels(planes[snp], n_vectors, masks, latest)
-        for cell in range(n_cells - 1, -1, -1):
-            for index in range(n_vectors):
-                inside = masks[cell, index]
-                for level in range(3):
-                    masks[3 * cell + level, index] = inside & masks[latest + level, index]
-        n_cells *= 3
-    _write_levels(planes[snps[-1]], n_vectors, masks, latest)
-    for side in range(2):
-        start, stop = counter.starts[side], counter.starts[side + 1]
-        for cell in range(n_cells):
-            zeros = ones = twos = full(np.int64(0))
-            for index in range(start, stop):
-                inside = masks[cell, index]
-                zeros += bit_count(inside & masks[latest, index])
-                ones += bit_count(inside & masks[latest + 1, index])
-                twos += bit_count(inside & masks[latest + 2, index])
-            packed = sum_of_lanes(zeros + (ones << _FIELD) + (twos << 2 * _FIELD))
-            for level in range(3):
-                counts[side, np.uint64(3 * cell + level)] = packed >> level * _FIELD & (1 << _FIELD) - 1
-
-
-@subroutine
-def _count_by_sample(counter: Counter, snps: NDArray[np.int32]) -> None:
-    planes, numbers, cell_of_sample = vectors(counter.planes), vectors(counter.cell_numbers), counter.cell_of_sample
-    for side in range(2):
-        counts, n_words = counter.counts[side], counter.n_words[side]
-        for cell in range(3 ** len(snps)):
-            counts[cell] = 0
-        for index in range(counter.starts[side], counter.starts[side + 1]):
-            uncalled = full(np.int64(0))
-            for snp in snps:
-                uncalled |= planes[snp, 0, index] & planes[snp, 1, index]
-            # The order of samples does not matter, so each shift numbers four samples of every word.
-            for shift in range(16):
-                cells = full(np.int64(0))
-                for snp in snps:
-                    high = planes[snp, 1, index] >> shift & _QUARTERS
-                    cells += ((cells + high) << 1) + (planes[snp, 0, index] >> shift & _QUARTERS)
-                numbers[shift] = cells | (uncalled >> shift & _QUARTERS) << _UNCALLED_BIT
-            for word in range(min(n_words, WORD_MULTIPLE)):
-                for shift in range(16):
-                    for quarter in range(4):
-                        counts[cell_of_sample[shift, np.uint64(4 * word + quarter)]] += 1
-            n_words -= WORD_MULTIPLE
-
-
-@inlined
-def count(counter: Counter, snps: NDArray[np.int32]) -> None:
-    """Fill `counter.counts` with the table of these SNPs, over their complete cases."""
-    if len(snps) <= _LARGEST_BY_CELL:
-        _count_by_cell(counter, snps)
-    else:
-        _count_by_sample(counter, snps)
-
-
-@compiled
-def _chi_squares(counter: Counter, sets: Combinations, inverses: Floats, out: Floats) -> None:
-    counts = counter.counts
+def _fill_chi_squares(counter: Counter, sets: Combinations, out: Floats) -> None:
     for row in range(len(sets)):
+        fetch(counter, sets[min(row + 1, len(sets) - 1)])
         count(counter, sets[row])
-        squares, n_all, n_cases, n_occupied = 0.0, 0, 0, 0
-        for cell in range(3 ** sets.shape[1]):
-            cases = counts[1, cell]
-            n = counts[0, cell] + cases
-            squares += cases * cases * inverses[np.uint64(n)]
-            n_all, n_cases, n_occupied = n_all + n, n_cases + cases, n_occupied + (n > 0)
-        spread = n_cases * (n_all - n_cases)
-        out[0, row] = max(0.0, squares * n_all - n_cases**2) * n_all / spread if spread else 0.0
-        out[1, row] = max(1, n_occupied - 1)
+        out[0, row], out[1, row] = _chi_square(counter, sets.shape[1])
+
+
+@compiled
+def _chi_squares(counter: Counter, sets: Combinations) -> Floats:
+    out = np.empty((2, len(sets)))
+    _fill_chi_squares(counter, sets, out)
+    return out
+
+
+@compiled
+def _merits(sets: Combinations, tests: Floats, alone: Floats) -> Floats:
+    merits = np.empty((len(sets), 2))
+    for row in range(len(sets)):
+        surplus, scale, main_effects = tests[0, row] - tests[1, row], 1 / np.sqrt(2 * tests[1, row]), 0.0
+        for axis in range(sets.shape[1]):
+            main_effects += alone[sets[row, axis]]
+        merits[row, 0], merits[row, 1] = surplus * scale, (surplus - main_effects) * scale
+    return merits
 
 
 class Guide:
@@ -170,24 +68,20 @@ class Guide:
     def __init__(self, genotypes: Genotypes, values: Floats) -> None:
         # Sorted, so that rounding cannot make the mean differ between permutations.
         self.counter = Counter.of(genotypes, values > np.sort(values).mean())
-        self._inverses = 1 / np.arange(genotypes.n_samples + 1).clip(1)
+        self._n_snps = genotypes.n_snps
 
     def chi_squares(self, sets: Combinations) -> Floats:
         """[chi-square or degrees of freedom, set]"""
-        out = np.empty((2, len(sets)))
-        _chi_squares(self.counter, np.ascontiguousarray(sets, np.int32), self._inverses, out)
-        return out
+        return _chi_squares(self.counter, np.ascontiguousarray(sets, np.int32))
 
     @cached_property
     def alone(self) -> Floats:
         """[SNP]: its chi-square, less what chance gives it."""
-        return np.subtract(*self.chi_squares(np.arange(len(self.counter.planes), dtype=np.int32)[:, None]))
+        return np.subtract(*self.chi_squares(np.arange(self._n_snps, dtype=np.int32)[:, None]))
 
     def merits(self, sets: Combinations) -> Floats:
-        """[set, 2]: the joint association, and what is left of it without the main effects."""
-        chi_squares, df = self.chi_squares(sets)
-        main_effects = sum(self.alone[snps] for snps in sets.T)
-        return standardised(np.stack([chi_squares, chi_squares - main_effects]), df).T
+        """[set, 2]: the joint association, and what is left of it without the main effects, both standardised."""
+        return _merits(sets, self.chi_squares(sets), self.alone)
 
 
 def standardised(chi_squares: Floats, df: Floats) -> Floats:
