@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Combinations, Floats
-from gpumdr.backends.protocol import Backend, Tile
+from gpumdr.backends.protocol import Backend, Stack, Tile
 from gpumdr.engine.collectors import Collector, Entries
 from gpumdr.engine.job import Job
 from gpumdr.engine.tiles import choose_shape, tiles
@@ -24,7 +25,7 @@ class _Worker(Protocol):
 
     def score(self, traits: Any, combinations: Combinations, resamples: NDArray[np.int32]) -> Floats: ...
 
-    def sweep(self, tile: Tile, collector: Collector) -> Entries: ...
+    def sweep(self, unit: Tile | Stack, collector: Collector) -> Entries: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,24 @@ class _TopUnder(Collector):
 
     def needed(self, entries: Entries) -> Entries:
         return self.top.needed(entries)
+
+
+class _DistinctTopUnder(_TopUnder):
+    """It may be offered a combination several times, and sets that hold a SNP twice."""
+
+    def add(self, entries: Entries) -> _DistinctTopUnder:
+        held = Entries(self.top.combinations, np.zeros(len(self.top.scores), np.int32), self.top.scores)
+        empty = TopModels.empty(held.combinations.shape[1], self.top.sizes)
+        return replace(self, top=empty.add(_distinct(Entries.join([held, entries]))))
+
+    def needed(self, entries: Entries) -> Entries:
+        return self.top.needed(_distinct(entries.reaching(self.floors)))
+
+
+def _distinct(entries: Entries) -> Entries:
+    entries = entries.take(np.lexsort(entries.combinations.T))
+    sets = entries.combinations
+    return entries.take(np.diff(sets, axis=0, prepend=-1).any(axis=1) & np.diff(sets, axis=1).all(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +87,26 @@ class Trial:
     def scan(self, order: int, n_best: int) -> tuple[Combinations, Floats, int]:
         """The best of all combinations of an order, by the screen: those, their statistics, and the number tried."""
         job = replace(self.worker.job, hardware=replace(self.worker.job.hardware, shard=None))
-        coding = job.statistic.coding
-        collector = _TopUnder(TopModels.empty(order, (n_best, *[1] * coding.n_held_out)), self.batch)
-        for tile in tiles(
-            job, order, 1, choose_shape(job, order, 1, self.worker.backend.tile_entries(coding, order), 1)
-        ):
-            collector = collector.add(self.worker.sweep(tile, collector))
+        shape = choose_shape(job, order, 1, self.worker.backend.tile_entries(job.statistic.coding, order), 1)
+        return *self._best(tiles(job, order, 1, shape), _TopUnder, order, n_best), job.n_combinations(order)
+
+    def extend(self, parents: Combinations, n_best: int) -> tuple[Combinations, Floats]:
+        """The best combinations of a parent and any other SNP, by the screen, and their statistics."""
+        job, order = self.worker.job, parents.shape[1] + 1
+        # The sparsest SNP of each is the anchor, since its carriers set the cost.
+        positions, partners = np.sort(np.argsort(job.scan_order)[parents]).astype(np.int32), range(len(job.scan_order))
+        anchors = np.stack([positions[:, 0], positions[:, 0] + 1])
+        stack = Stack(positions[:, 1:], anchors, 1, partners, range(1), every_partner=True)
+        step = max(1, int(self.worker.backend.tile_entries(job.statistic.coding, order) / len(partners)))
+        parts = (stack[start : start + step] for start in range(0, len(stack), step))
+        return self._best(parts, _DistinctTopUnder, order, n_best)
+
+    def _best(
+        self, units: Iterable[Tile | Stack], kind: type[_TopUnder], order: int, n_best: int
+    ) -> tuple[Combinations, Floats]:
+        sizes = n_best, *[1] * self.worker.job.statistic.coding.n_held_out
+        collector = kind(TopModels.empty(order, sizes), self.batch)
+        for unit in units:
+            collector = collector.add(self.worker.sweep(unit, collector))
         best = collector.top.best()
-        return collector.top.combinations[best], collector.top.scores[best, 0], job.n_combinations(order)
+        return collector.top.combinations[best], collector.top.scores[best, 0]

@@ -28,6 +28,8 @@ LEAST_SUPPORT = 0.1
 """A single genotype counts as a rule if this share of the cases, or of the controls, has it."""
 BARRED_ABOVE = -2 * math.log(0.01)
 """The chi-square of one SNP, with two degrees of freedom, at p = 0.01."""
+BAR_LIFTED_BY = 29.72
+"""The chi-square of a rule at p = 5e-8. SNPRuler's bar is absolute, and so hides one true pair in 50 by chance."""
 
 
 @inlined
@@ -61,15 +63,14 @@ def _rule_values(counts: Floats, order: int, factor: float, full: NDArray[np.int
                     cases[rule] = cases[rule + step] + cases[rule + 2 * step] + cases[rule + 3 * step]
         for rule in range(n_rules):
             values[rule] = _chi_square(controls[rule], cases[rule], controls[0], cases[0])
-        barred = False
+        main_effects = 0.0
         for place in range(order):
             alone = 0.0
             for digit in range(1, 4):
                 rule = digit << 2 * place
                 alone += values[rule] * (1 - (controls[rule] + cases[rule]) / (controls[0] + cases[0]))
-            barred |= alone > BARRED_ABOVE
-        if barred:
-            continue
+            main_effects += alone if alone > BARRED_ABOVE else 0.0
+        bar = main_effects + BAR_LIFTED_BY if main_effects else 0.0
         for rule in range(1, n_rules):
             admitted[rule] = False
             for place in range(order):
@@ -82,7 +83,7 @@ def _rule_values(counts: Floats, order: int, factor: float, full: NDArray[np.int
                     needed = factor * max(values[rule - added], values[added])
                     admitted[rule] |= admitted[rule - added] & (values[rule] > needed)
         for cell in range(len(full)):
-            out[cell, table] = values[full[cell]] * admitted[full[cell]]
+            out[cell, table] = values[full[cell]] * (admitted[full[cell]] & (values[full[cell]] > bar))
     return out
 
 
@@ -127,4 +128,4 @@ class Rule(Statistic):
 
     def screen(self, order: int) -> Screen:
         """Pooling all cells but one cannot raise a table's chi-square."""
-        return Screen(Bound.PEARSON)
+        return Screen(Bound.PEARSON, one_cell=True)

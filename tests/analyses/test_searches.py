@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from scipy.stats import chi2_contingency
+from scipy.stats.contingency import crosstab
 
 import gpumdr
 from gpumdr import InputError
-from gpumdr.analyses.search import MAX_EVALUATIONS, grow, prepare_search
+from gpumdr.analyses.search import MAX_EVALUATIONS, ants, grow, prepare_search
 from gpumdr.analyses.search.guide import Guide
+from gpumdr.engine import candidates, worker
 from gpumdr.options.scan import ScanOptions
 from gpumdr.simulation.measures import snp_sets
 from gpumdr.study.genes import with_genes
@@ -58,7 +60,7 @@ def scan(study, **options):
 
 
 @pytest.mark.parametrize("size", range(1, 7))
-@pytest.mark.parametrize("n_samples", [50, 1500])
+@pytest.mark.parametrize("n_samples", [50, 1500, 20_000])
 def test_the_guide_is_pearsons_chi_square(size, n_samples):
     rng = np.random.default_rng(size)
     doses, trait = random_doses(rng, 9, n_samples, 0.03), rng.exponential(size=n_samples)
@@ -126,6 +128,14 @@ def test_effects_of_pairs_lead_to_a_model_of_four(search, method, trait):
         assert snp_sets(models)[0] == snp_sets(study.truth)[0]
 
 
+def test_ants_draw_distinct_snps_in_proportion_to_pheromone():
+    pheromone, pairs = np.array([1.0, 1e-9, 4, 2, 3]), np.empty((20_000, 2), np.int32)
+    ants._walk(pheromone, pairs, np.random.default_rng(0))
+    shares = pheromone / pheromone.sum()
+    expected = shares[:, None] * shares / (1 - shares[:, None]) * (1 - np.eye(5))
+    np.testing.assert_allclose(np.bincount(pairs @ [5, 1], minlength=25) / len(pairs), expected.ravel(), atol=0.01)
+
+
 def test_large_ants_meet_a_pair_without_main_effects():
     """Random pairs would meet it in 5 of these studies."""
     studies = [gpumdr.simulate(model="velez_01", snps=300, samples=400, seed=seed) for seed in range(12)]
@@ -162,6 +172,30 @@ def test_growth_extends_the_best_pairs_by_every_snp(method, monkeypatch):
     result = scan(study, method=method, order=4, search="grow", top=30)
     assert snp_sets(result.models) == tried[:30]
     assert result.summary["combinations"] == len(tried)
+
+
+@pytest.mark.parametrize(("method", "backend"), [("rule", "cpu"), ("chi2", "cpu"), ("chi2", "numpy")])
+def test_the_screen_loses_none_of_the_best_extensions(method, backend, monkeypatch):
+    """Few survivors fit in a call, so the floors rise from one parent to the next."""
+    study = null_study(14)
+    everything = scan(study, method=method, order=3).models
+    monkeypatch.setattr(worker, "MOST_SURVIVORS", 10)
+    monkeypatch.setattr(candidates, "FIRST_ROUND", 2)
+    result = scan(study, method=method, order=3, search="grow", top=12, backend=backend)
+    assert snp_sets(result.models) == snp_sets(everything[:12])
+    assert result.summary["combinations"] == len(everything)
+
+
+def test_a_main_effect_bars_only_the_rules_that_it_could_explain():
+    rng = np.random.default_rng(0)
+    doses = random_doses(rng, 20, 2000, 0, maf=(0.4, 0.5))
+    risk = 0.15 + 0.15 * doses[0] + 0.5 * ((doses[1] == 0) & (doses[2] == 0))
+    study = make_study(doses, rng.random(2000) < risk)
+    alone = [chi2_contingency(crosstab(snp, study.trait.outcome).count).pvalue for snp in doses[:3]]
+    assert max(alone) < 0.01
+    models = scan(study, method="rule").models
+    counted = snp_sets(models[models["statistic"] > 0])
+    assert [snps for snps in counted if snps & {"S0", "S1", "S2"}] == [{"S1", "S2"}] == counted[:1]
 
 
 def test_growth_that_keeps_every_pair_has_the_permutations_of_a_full_scan():

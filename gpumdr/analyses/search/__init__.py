@@ -131,7 +131,7 @@ class GrowingSearch:
         first = min(2, self.order)
         found = trial.scan(first, n_best(first))
         for order in range(3, self.order + 1):
-            found = grow.extend(found[0], self.n_snps, trial, n_best(order))
+            found = *trial.extend(found[0], n_best(order)), grow.count_extensions(found[0], self.n_snps)
         return found
 
 

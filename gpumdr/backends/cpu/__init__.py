@@ -22,6 +22,7 @@ from gpumdr.backends.cpu.counting import (
     sample_major,
 )
 from gpumdr.backends.cpu.kernel import Piece, Rule, Sums, TableSplit, screen_piece
+from gpumdr.backends.cpu.screens import ONE_CELL
 from gpumdr.backends.digit_planes import DigitPlaneBackend, DigitPlanes
 from gpumdr.backends.prefix_cells import prefix_cells
 from gpumdr.backends.protocol import NO_SNP, Stack, StackSurvivors, Survivors, Tile, even_slices
@@ -109,7 +110,11 @@ class CpuBackend(DigitPlaneBackend):
         n_cells, coding = 3 ** stack.prefixes.shape[1], traits.coding
         split, n_tables = TableSplit(n_cells, coding.n_parts, coding.n_held_out), n_cells * coding.n_parts
         known_cells = n_cells if coding.n_parts == 1 and n_cells <= 3 else 0
-        constants = Constant(screen.bound), int(screen.main_effect), Constant(known_cells)
+        constants = (
+            Constant(ONE_CELL if screen.one_cell else screen.bound),
+            int(screen.main_effect),
+            Constant(known_cells),
+        )
         tables = aligned_empty((2 * 9 * (n_tables + n_cells), LANES), np.int32)
         for cut in self._cuts(traits, stack, n_tables):
             selections, (features, add_tallies) = self._selections(cut), _features(traits, cut.resamples)
