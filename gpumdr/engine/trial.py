@@ -59,7 +59,7 @@ class _DistinctTopUnder(_TopUnder):
 def _distinct(entries: Entries) -> Entries:
     entries = entries.take(np.lexsort(entries.combinations.T))
     sets = entries.combinations
-    return entries.take(np.diff(sets, axis=0, prepend=-1).any(axis=1) & np.diff(sets, axis=1).all(axis=1))
+    return entries.take(np.flatnonzero(np.diff(sets, axis=0, prepend=-1).any(axis=1) & np.diff(sets).all(axis=1)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,7 +72,7 @@ def sort_in_place(snps: NDArray[np.int32]) -> None:
 
 
 @inlined
-def _first_slot(snps: NDArray[np.int32], table: NDArray[np.int32]) -> int:
+def _first_slot(snps: NDArray[np.int32], table: NDArray[np.int32]) -> np.int64:
     key = np.uint64(0)
     for axis in range(len(snps)):
         key = (key + np.uint64(snps[axis] + 1)) * _MIXER
