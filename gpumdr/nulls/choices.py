@@ -54,6 +54,8 @@ class _Solution(NamedTuple):
     shape: str
     """In words, if a transform was chosen for it."""
     mixed: MixedFit | None = None
+    shrunk: float = 1.0
+    """From 0 to 1: how far the scores go from the whitened trait towards the residuals."""
 
     @property
     def residuals(self) -> Floats:
@@ -61,8 +63,9 @@ class _Solution(NamedTuple):
 
     @property
     def exchangeable(self) -> Floats:
-        """Relatives' residuals correlate negatively, which deflates every test and costs power. These do not."""
-        return self.mixed.whitened if self.mixed else self.fixed_residuals
+        if not self.mixed:
+            return self.fixed_residuals
+        return (1 - self.shrunk) * self.mixed.whitened + self.shrunk * self.mixed.residuals
 
 
 class Choices:
@@ -131,8 +134,20 @@ class Choices:
             # Ranks bring back a little of the covariates. The old spread keeps the trait's units.
             tamed = fit_linear(design, transformed_residuals(residuals, regression.transform)).residuals
             residuals = tamed * (1 if regression.transform == "winsorised" else residuals.std() / tamed.std())
-        mixed = self._related.kernel.fit(design, residuals) if self._related else None
-        return _Solution(design, regression, residuals, shape, mixed)
+        solution = _Solution(design, regression, residuals, shape)
+        return self._with_mixed(solution, self._related.kernel.fit(design, residuals)) if self._related else solution
+
+    def _with_mixed(self, solution: _Solution, mixed: MixedFit) -> _Solution:
+        """Relatives' residuals correlate negatively, which deflates every test and costs power.
+
+        The whitened trait is uncorrelated if the kinship is right, but inflates tests if that is noisy. So the
+        scores go from it towards the residuals until pairs are not inflated, and all the way if none can tell.
+        """
+        shrunk = 1.0
+        if self._panel.can_test:
+            whitened, residuals = (self._panel.pair_inflation(each).mean for each in (mixed.whitened, mixed.residuals))
+            shrunk = round(float(np.clip((whitened - 1) / max(whitened - residuals, 1e-3), 0, 1)), 1)
+        return solution._replace(mixed=mixed, shrunk=shrunk)
 
     def _regression(self) -> TraitRegression:
         return self._plain.regression(self._study)
@@ -170,7 +185,7 @@ class Choices:
             return solution
         self._related = related
         self._reasons.append(f"{why}, so the model has a polygenic effect, with kinship from {related.words}.")
-        return solution._replace(mixed=mixed)
+        return self._with_mixed(solution, mixed)
 
     def _add_curves(self, solution: _Solution, ancestry: Floats) -> tuple[_Solution, Terms]:
         """Few SNPs tell populations apart only in part. The trait then bends along their sum, as if all interacted."""

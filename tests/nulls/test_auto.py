@@ -14,6 +14,7 @@ from gpumdr.confirm.dose_terms import dose_terms
 from gpumdr.nulls import kinship
 from gpumdr.nulls.choices import Choices
 from gpumdr.nulls.model import fit_null_model
+from gpumdr.nulls.panel import Panel
 from gpumdr.options.null_model import NullOptions
 from gpumdr.study.genotypes import MISSING
 from gpumdr.study.model import Trait
@@ -99,6 +100,19 @@ def test_populations_that_a_dozen_snps_blur_make_no_pairs(rng):
     linear, result = scan(study, null_model="polygenic"), scan(study)
     assert linear.models["statistic"].mean() > 1.5 * result.models["statistic"].mean()
     assert result.models["p_adjusted"][0] > 0.05 and "curve in ancestry" in reasons(result)
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_relatives_are_whitened_as_far_as_pairs_stay_uninflated(rng, typed):
+    """Where the genes behind the trait are not typed, the kinship is noisy, and whitening alone leaves too much."""
+    doses, family, genetic = siblings(rng, 400, 20, 40)
+    study = study_of(doses, rng.normal(genetic if typed else rng.normal(size=20)[family], 0.7))
+    mixed = kinship.genomic_kernel(study.genotypes, 1).fit(np.empty((800, 0)), study.trait.outcome)
+    scores = fit_null_model(study, NullOptions.parse())[1].scores
+    low, chosen, high = (
+        Panel.of(study).pair_inflation(each).mean for each in (mixed.residuals, scores, mixed.whitened)
+    )
+    assert chosen < 1.05 and (chosen > low + 0.05 if typed else high > 1.1)
 
 
 def test_single_snps_keep_their_level_among_relatives(rng):

@@ -81,7 +81,7 @@ def test_fits_and_tests_are_generalised_least_squares(rng, n_snps):
     assert first_dose_term(study, model) == pytest.approx((fit.params[-1], fit.bse[-1]))
     spectrum, vectors = np.linalg.eigh(covariance)
     whitened = np.sqrt(1 - h) * (vectors / np.sqrt(spectrum)) @ vectors.T @ gls(h, age)[0].resid
-    np.testing.assert_allclose(model.marginal, whitened, atol=1e-8)
+    np.testing.assert_allclose(Spectrum.of(matrix).fit(age[:, None], values, h).whitened, whitened, atol=1e-8)
 
 
 def test_packed_products_equal_the_matrix_s_on_any_threads(rng):
