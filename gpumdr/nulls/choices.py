@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,8 +55,7 @@ class _Solution(NamedTuple):
     shape: str
     """In words, if a transform was chosen for it."""
     mixed: MixedFit | None = None
-    shrunk: float = 1.0
-    """From 0 to 1: how far the scores go from the whitened trait towards the residuals."""
+    mixed_scores: Floats | None = None
 
     @property
     def residuals(self) -> Floats:
@@ -63,9 +63,8 @@ class _Solution(NamedTuple):
 
     @property
     def exchangeable(self) -> Floats:
-        if not self.mixed:
-            return self.fixed_residuals
-        return (1 - self.shrunk) * self.mixed.whitened + self.shrunk * self.mixed.residuals
+        """In tests of pairs."""
+        return self.fixed_residuals if self.mixed_scores is None else self.mixed_scores
 
 
 class Choices:
@@ -105,7 +104,7 @@ class Choices:
             "curved": bool(curves),
             "pair_inflation": inflation.mean if self._panel.can_test else None,
             "inflated": self._still_inflated(last, inflation),
-            "unconditioned": first.exchangeable if first.mixed else None,
+            "unconditioned": first.mixed and self._uninflated(first.mixed, self._panel.single_inflation),
             **self._mixed_fields(last),
         }
         if terms:
@@ -116,7 +115,9 @@ class Choices:
             return fields | {"scores": study.trait.outcome, "kind": "binary", "adjusted": False, "notes": notes}
         if self._use.takes_residuals and (terms or last.mixed or last.shape or pulled):
             scores = last.residuals if only_polygenes else last.exchangeable
-            fields |= {"scores": scores, "kind": "continuous", "adjusted": True, "unconditioned": first.exchangeable}
+            fields |= {"scores": scores, "kind": "continuous", "adjusted": True}
+            if terms and not first.mixed:
+                fields["unconditioned"] = first.residuals
         return fields
 
     def _solve(self, terms: Terms) -> _Solution:
@@ -138,16 +139,19 @@ class Choices:
         return self._with_mixed(solution, self._related.kernel.fit(design, residuals)) if self._related else solution
 
     def _with_mixed(self, solution: _Solution, mixed: MixedFit) -> _Solution:
+        return solution._replace(mixed=mixed, mixed_scores=self._uninflated(mixed, self._panel.pair_inflation))
+
+    def _uninflated(self, mixed: MixedFit, inflation: Callable[[Floats], Inflation]) -> Floats:
         """Relatives' residuals correlate negatively, which deflates every test and costs power.
 
         The whitened trait is uncorrelated if the kinship is right, but inflates tests if that is noisy. So the
-        scores go from it towards the residuals until pairs are not inflated, and all the way if none can tell.
+        scores go from it towards the residuals until tests are not inflated, and all the way if none can tell.
         """
         shrunk = 1.0
         if self._panel.can_test:
-            whitened, residuals = (self._panel.pair_inflation(each).mean for each in (mixed.whitened, mixed.residuals))
+            whitened, residuals = (inflation(each).mean for each in (mixed.whitened, mixed.residuals))
             shrunk = round(float(np.clip((whitened - 1) / max(whitened - residuals, 1e-3), 0, 1)), 1)
-        return solution._replace(mixed=mixed, shrunk=shrunk)
+        return (1 - shrunk) * mixed.whitened + shrunk * mixed.residuals
 
     def _regression(self) -> TraitRegression:
         return self._plain.regression(self._study)
@@ -228,7 +232,7 @@ class Choices:
             found = strong.select(last.design, last.exchangeable, effects) if done < _ROUNDS else []
         if effects:
             self._reasons.append(
-                f"{counted(len(effects), 'strong effect')} of single SNPs became covariates, since they would add "
+                f"The covariates now hold {counted(len(effects), 'strong single-SNP effect')}, which would add "
                 f"noise or false pairs: {some(map(strong.name, effects), 8)}."
             )
         return last, terms, False
