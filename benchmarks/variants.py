@@ -20,6 +20,8 @@ VARIANTS = {
     "hotelling": (TRAITS, {"method": "qmdr", "measure": "hotelling", "combine": "pc1"}),
     "missing-level": ({}, {"method": "mdr", "missing_level": True}),
     "missing-level-gmdr": ({"trait": "continuous"}, {"method": "gmdr", "missing_level": True}),
+    "missing-level-qmdr": ({"trait": "continuous"}, {"method": "qmdr", "missing_level": True}),
+    "ten-levels": ({}, {"method": "mdr", "env_name": "site"}),
     "f-measure": ({}, {"method": "mdr", "measure": "f-measure"}),
     "nmi-transpose": ({}, {"method": "mdr", "measure": "nmi-transpose"}),
     "roc-distance": ({}, {"method": "mdr", "measure": "roc-distance"}),
@@ -53,6 +55,9 @@ def measure(name, n_permutations, folder):
         snps = pd.read_csv(f"{prefix}.bim", sep=r"\s+", header=None)[1]
         options["genes"] = folder / "genes.txt"
         options["genes"].write_text("".join(f"{snp} gene{row // 10}\n" for row, snp in enumerate(snps)))
+    if "env_name" in options:
+        status = pd.read_csv(f"{prefix}.pheno", sep="\t")["trait"].to_numpy()
+        options["pheno"] = {"trait": status, "site": list("ABCDEFGHIJ" * 200)}
     few = 10
     cpu_seconds(prefix, permutations=few, **options)  # compiles
     start, more = (cpu_seconds(prefix, permutations=count, **options) for count in (few, n_permutations))

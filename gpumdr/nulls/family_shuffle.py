@@ -20,7 +20,7 @@ from gpumdr.readers.samples import NOBODY, join_ids
 
 _FEWEST_COINS = 15
 """Of equal weight. A few large sibships are a cross, in which linkage is what is looked for."""
-_LEAST_MOVED = 0.4
+_LEAST_MOVED = 1 / 3
 """Of the variance that the other shuffle moves. With less, as among affected siblings, a real effect would stay put."""
 
 
@@ -60,22 +60,27 @@ def _moved(scores: Floats, groups: NDArray[np.int64]) -> Floats:
 
 
 def with_sibships_mirrored(permutations: Permutations, scores: Floats, samples: pd.DataFrame) -> Permutations | None:
-    """Each sibship is turned over on its own coin, and all others are shuffled as before. None if too few could be."""
+    """Each sibship is turned over on its own coin. None if too few could be.
+
+    A family's founders are shuffled among themselves, so that population structure stays in the null too.
+    Those who are alone in their groups share one.
+    """
     fid, father, mother = (samples[name].to_numpy(object) for name in ("fid", "father", "mother"))
     if not (children := (father != NOBODY) | (mother != NOBODY)).any():
         return None
-    sibships, own, before = pd.factorize(join_ids(fid, father, mother))[0], np.arange(len(scores)), permutations.strata
-    siblings, opposites = children & (np.bincount(sibships)[sibships] > 1), _opposites(scores, sibships)
+    sibships, own = pd.factorize(join_ids(fid, father, mother))[0], np.arange(len(scores))
+    alone, opposites = np.bincount(sibships)[sibships] == 1, _opposites(scores, sibships)
+    siblings = children & ~alone
     paired = siblings & (opposites != own)
     # Pairs come first, so that each starts at an even place.
-    keys = np.where(siblings, np.minimum(own, opposites) + len(own) * ~paired, 2 * len(own) + before)
+    keys = np.where(siblings, np.minimum(own, opposites) + len(own) * ~paired, 2 * len(own) + ~alone * (1 + sibships))
     groups = np.unique(keys, return_inverse=True)[1]
     moved = _moved(scores, groups)
     by_coin = np.bincount(sibships, moved * siblings)
     # The margins keep a count of whole sibships off the limit, where the last bit of a sum would decide.
     if by_coin.sum() ** 2 <= (_FEWEST_COINS - 1e-6) * (by_coin @ by_coin):
         return None
-    if moved.sum() < (_LEAST_MOVED - 1e-6) * _moved(scores, before).sum():
+    if moved.sum() < (_LEAST_MOVED - 1e-6) * _moved(scores, permutations.strata).sum():
         return None
     members, group_ends = np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()
     blocks = pd.factorize(np.where(paired, sibships, -1 - own))[0]
