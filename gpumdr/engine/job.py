@@ -17,8 +17,6 @@ from gpumdr.options.hardware import HardwareOptions
 from gpumdr.study.genotypes import Genotypes
 from gpumdr.tables.statistic import Statistic
 
-Score = Callable[[Combinations], Floats]
-
 
 class Search(Protocol):
     @property
