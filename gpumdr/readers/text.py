@@ -6,7 +6,7 @@ import csv
 import gzip
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
@@ -81,18 +81,30 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
-def split(line: str, separator: str, following: Iterable[str] = ()) -> list[str]:
-    """A quoted field may go on in the `following` lines, as a spreadsheet's cell with a line break does."""
+def split(line: str, separator: str) -> list[str]:
     if '"' not in line:
         return line.split() if separator == SPACES else line.split(separator)
     if separator == SPACES:
         line = line.replace("\t", " ").strip()
-    more = following if line.count('"') % 2 else ()
     try:
-        return next(csv.reader(chain([line], more), delimiter=separator, skipinitialspace=True, strict=bool(more)))
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:
-        # A field of absurd length or without its closing quote, which the count of fields will report.
+        # A field of absurd length, which the count of fields will report.
         return [line]
+
+
+def _with_line_breaks(lines: Iterator[tuple[int, str]], separator: str, width: int) -> Iterator[tuple[int, str]]:
+    """A quoted cell may go on in the next lines. A whole row ends it, since the quote may be a ditto mark."""
+    start, held = 0, ""
+    for number, line in lines:
+        if held and len(split(line.replace('"', ""), separator)) >= width:
+            yield start, held
+            held = ""
+        start, held = (start, f"{held} {line}") if held else (number, line)
+        if held.count('"') % 2 == 0:
+            yield start, held
+            held = ""
+    yield from [(start, held)] * bool(held)
 
 
 def _filled_width(fields: list[str]) -> int:
@@ -134,7 +146,7 @@ def read_rows(path: Path) -> Iterator[Row]:
 
     R leaves the name of its row names out of the header; it is given here as "".
     """
-    lines: Iterator[tuple[int, str]] = (item for item in read_lines(path) if not item[1].startswith("##"))
+    lines = (item for item in read_lines(path) if not item[1].startswith("##"))
     sampled = list(islice(lines, LINES_SAMPLED))
     if not sampled:
         raise InputError(f"{path} is empty.")
@@ -151,10 +163,8 @@ def read_rows(path: Path) -> Iterator[Row]:
     # Where no name or value holds a space, a later line may have spaces for its tabs.
     spaces_serve = separator == "\t" and all(len(line.split()) == width for _, line in sampled[titles:])
     yield first_number, first
-    lines = chain(rest, lines)
-    following = (" " + line for _, line in lines)
-    for number, line in lines:
-        fields = split(line, separator, following)
+    for number, line in _with_line_breaks(chain(rest, lines), separator, width):
+        fields = split(line, separator)
         if len(fields) != width and spaces_serve and len(line.split()) == width:
             fields = line.split()
         if len(fields) != width:

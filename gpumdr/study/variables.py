@@ -92,10 +92,13 @@ class Variables:
         found = {(each.origin, each.name): each for each in (find(name, "--covar-name") for name in names)}
         categories = [find(name, "--covar-cat") for name in options.covar_cat]
         lines = [find(name, "--covar-linear") for name in options.covar_linear]
-        found |= {(each.origin, each.name): each for each in (*categories, *lines)}
+        factors = [find(name, "--env-name") for name in dict.fromkeys(options.env_name)]
+        # Of a factor, --covar-cat says only that its numbers are levels.
+        added = (each for each in categories if all(each.name != factor.name for factor in factors))
+        found |= {(each.origin, each.name): each for each in (*added, *lines)}
         declared = CovariateKinds(tuple(each.name for each in categories), tuple(each.name for each in lines))
         covariates = [as_declared(each, declared) for each in found.values()]
-        factors = [as_declared(find(name, "--env-name"), declared) for name in dict.fromkeys(options.env_name)]
+        factors = [as_declared(each, declared) for each in factors]
         strata = find(options.strata, "--strata") if options.strata not in (None, "none") else None
         subgroup = find(options.subgroup_name, "--subgroup-name") if options.subgroup_name else None
         if any(factor.name == column.name for factor in factors):

@@ -94,3 +94,9 @@ def test_the_bounds_change_nothing(people, options, monkeypatch):
     plain = scan(people, top=3, **options)
     pd.testing.assert_frame_equal(screened.models, plain.models)
     assert screened.summary["permutation_maxima"] == plain.summary["permutation_maxima"]
+
+
+def test_numbered_levels_are_declared_without_becoming_a_covariate(people):
+    numbered = people.assign(site=people["site"].map({name: number for number, name in enumerate(SITES)}))
+    ours, named = scan(numbered, method="mdr", covar_cat="site"), scan(people, method="mdr")
+    pd.testing.assert_frame_equal(ours.models, named.models)

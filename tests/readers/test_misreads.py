@@ -251,12 +251,13 @@ def test_a_short_first_sheet_is_not_passed_over_for_a_longer(bed, tmp_path):
         load(bed, remove=path)
 
 
-def test_a_remark_may_hold_a_line_break_but_must_end(bed, tmp_path):
+def test_a_remark_may_hold_a_line_break_but_a_ditto_mark_takes_no_rows(bed, tmp_path):
     remarks = ["moved\nto Oslo, in May", *["5'10\""] * 30, "one\n\ntwo", *[""] * 30]
     pheno = saved(tmp_path / "y.csv", pd.DataFrame({"IID": ids(), "y": VALUES, "remark": remarks}))
     np.testing.assert_array_equal(load(bed, pheno=pheno, pheno_name="y").trait.outcome, VALUES)
-    with pytest.raises(InputError, match="line 2 has 1 field"):
-        load(bed, pheno=written(pheno, pheno.read_text().replace('May"', "May")), pheno_name="y")
+    rows = "".join(f"{name},{chr(34) * (k in (20, 30))},{VALUES[k]}\n" for k, name in enumerate(ids()))
+    with pytest.raises(InputError, match="line 22 has 2 fields"):
+        load(bed, pheno=written(pheno, "IID,remark,y\n" + rows), pheno_name="y")
 
 
 @pytest.mark.parametrize("shown", ["1,027.5", "1 027,5", "(3.5)"])
