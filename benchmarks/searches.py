@@ -20,7 +20,8 @@ RUNS = [
         for order in (2, 4)
         for samples in (400, 4000)
     ),
-    *(f"grow,{order},{samples}" for order in (3, 4) for samples in (400, 4000)),
+    "grow,3,400",
+    "grow,3,4000",
 ]
 
 
