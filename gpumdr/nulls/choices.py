@@ -114,7 +114,8 @@ class Choices:
             notes = plain.notes[:-1] if plain.adjusted else plain.notes
             return fields | {"scores": study.trait.outcome, "kind": "binary", "adjusted": False, "notes": notes}
         if self._use.takes_residuals and (terms or last.mixed or last.shape or pulled):
-            scores = last.residuals if only_polygenes else last.exchangeable
+            # A joint test counts main effects too, and pairs say nothing of how inflated those are.
+            scores = last.exchangeable if self._use.interaction and not only_polygenes else last.residuals
             fields |= {"scores": scores, "kind": "continuous", "adjusted": True}
             if terms and not first.mixed:
                 fields["unconditioned"] = first.residuals

@@ -13,7 +13,7 @@ from gpumdr.confirm.designs import Designs
 from gpumdr.confirm.dose_terms import dose_terms
 from gpumdr.nulls import kinship
 from gpumdr.nulls.choices import Choices
-from gpumdr.nulls.model import fit_null_model
+from gpumdr.nulls.model import Use, fit_null_model
 from gpumdr.nulls.panel import Panel
 from gpumdr.options.null_model import NullOptions
 from gpumdr.study.genotypes import MISSING
@@ -108,7 +108,8 @@ def test_relatives_are_whitened_as_far_as_pairs_stay_uninflated(rng, typed):
     doses, family, genetic = siblings(rng, 400, 20, 40)
     study = study_of(doses, rng.normal(genetic if typed else rng.normal(size=20)[family], 0.7))
     mixed = kinship.genomic_kernel(study.genotypes, 1).fit(np.empty((800, 0)), study.trait.outcome)
-    scores = fit_null_model(study, NullOptions.parse())[1].scores
+    joint, scores = (fit_null_model(study, NullOptions.parse(), Use(interaction=k))[1].scores for k in (False, True))
+    np.testing.assert_allclose(joint, mixed.residuals)
     low, chosen, high = (
         Panel.of(study).pair_inflation(each).mean for each in (mixed.residuals, scores, mixed.whitened)
     )
