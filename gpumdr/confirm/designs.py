@@ -192,10 +192,10 @@ class Designs:
 
     def fit(self, design: Design) -> CellFit:
         related = self._related(design)
-        if related is not None and not design.everyone.polygenes:
+        if related is not None and not design.everyone.polygenes and (known := self._known(design.chromosomes)):
             flags = [*related, *map(_as_flag_if_it_is, design.modified)]
             if len(flags) <= _MOST_FLAGS and all(flag.dtype == np.uint8 for flag in flags):
-                smaller, known = terms_up_to(design.order, design.degree), self._known(design.chromosomes)
+                smaller = terms_up_to(design.order, design.degree)
                 return CellFit(*self._pooler.fit(design.cell_of_all, smaller, flags, known), 3**design.order)
         return CellFit(self._fit_samples(design, related), design.cell, 3**design.order)
 

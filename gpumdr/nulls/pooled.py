@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
@@ -16,8 +17,8 @@ from gpumdr.nulls.fits import Likelihood
 from gpumdr.nulls.pooling import Rows, add_exposures
 from gpumdr.nulls.regression import TraitRegression
 
-STEP, FEWEST_STEPS, MOST_STEPS = 0.2, 16, 64
-"""A log odds or log hazard is rounded to about this, which costs a test under 0.1%."""
+STEP, FEWEST_STEPS, MOST_STEPS = 0.2, 16, 256
+"""A log odds or log hazard is rounded to this or finer, which moves an estimate by about 0.03 standard errors."""
 PERIODS = 32
 """Follow-up is cut into so many, with equal numbers of events."""
 
@@ -33,13 +34,17 @@ class Known(NamedTuple):
     """[sample]: the trait, less the predictor in a linear model."""
 
     @classmethod
-    def of(cls, regression: TraitRegression, predictor: Floats) -> Known:
+    def of(cls, regression: TraitRegression, predictor: Floats) -> Known | None:
+        """None if the predictor is too widely spread."""
         lowest, span = predictor.min(), np.ptp(predictor)
         if regression.linear or span < 1e-9:
             values = regression.values - predictor * regression.linear
             return cls(np.zeros(len(predictor), np.uint8), np.array([lowest]), values)
-        steps = np.linspace(0, span, np.clip(int(span / STEP), FEWEST_STEPS, MOST_STEPS))
-        return cls(np.rint((predictor - lowest) / steps[1]).astype(np.uint8), lowest + steps, regression.values)
+        # Only steps that hold samples are numbered, so that one far value does not widen them all.
+        step, taken = pd.factorize(np.rint((predictor - lowest) / min(STEP, span / FEWEST_STEPS)))
+        if len(taken) > MOST_STEPS:
+            return None
+        return cls(step.astype(np.uint8), np.bincount(step, predictor) / np.bincount(step), regression.values)
 
 
 class Pooler:

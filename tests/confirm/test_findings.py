@@ -77,6 +77,8 @@ def test_the_shortcuts_of_a_large_study_keep_the_recheck(rng, monkeypatch, kind,
     age += 0.2 * doses[0] * (not pooled)  # a measurement that follows the cells needs each sample's own row
     predictor = 0.5 * parity(doses) + 0.5 * age + 0.4 * doses[2] + 0.4 * doses[3] - 1
     doses[rng.random(doses.shape) < 0.02] = MISSING
+    if kind == "binary":
+        age[0], predictor[0] = 500, 250  # a far value must not coarsen the rounding of all the others
     values = predictor + (np.exp(noise) if kind == "skewed" else noise)
     study = study_of(doses, rng.random(6000) < expit(predictor) if kind == "binary" else values, age=age)
     if kind == "survival":
