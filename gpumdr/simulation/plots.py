@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 from gpumdr.reporting.figures.style import FAINT, STYLE, Plot, shortened
 
@@ -107,6 +108,7 @@ def _comparison(table: pd.DataFrame) -> Figure:
         time.plot(group["cpu_seconds"], rows, "o", color=_COLOURS[1], markersize=4)
         time.set(xscale="log", xlabel="CPU seconds a study")
         time.set_xlim(max(1e-4, table["cpu_seconds"].min() / 2), 2 * table["cpu_seconds"].max() + 1e-3)
+        time.xaxis.set_major_locator(LogLocator(subs=(1, 3) if np.ptp(np.log10(time.get_xlim())) < 2.5 else (1,)))
         time.xaxis.set_major_formatter("{x:g}")
         time.xaxis.set_minor_formatter("")
         time.grid(color=FAINT, linewidth=0.5)
