@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,13 @@ from gpumdr.engine.collectors import Collector
 from gpumdr.engine.job import Job
 from gpumdr.engine.pools import Pool
 from gpumdr.engine.rescan import rescan
-from gpumdr.engine.tiles import Shape, choose_shape
+from gpumdr.engine.tiles import Shape, TileRun, choose_shape, in_runs
 from gpumdr.engine.top import TopModels
 from gpumdr.engine.worker import Worker
 from gpumdr.resources import available_cores
 
 _PROBE_SECONDS = 0.8
-_MOST_TILES = 200
+_MOST_RUNS = 200
 _FEWEST_PARTNERS = 256
 _FEWEST_MAXIMA = 19
 _QUICK_RESCAN = 50_000
@@ -82,7 +82,8 @@ def _probe(worker: Worker, order: int, batch_size: int, capacity: Capacity, n_th
             shape = shape._replace(
                 partners=min(shape.partners, max(_FEWEST_PARTNERS, int(transformed / shape.anchors)))
             )
-        return _resample_seconds(worker, _sample_tiles(job, order, shape), collector, n_combinations, n_kept)
+        runs = in_runs(_sample_tiles(job, order, shape), shape, job.genotypes.n_snps)
+        return _resample_seconds(worker, runs, collector, n_combinations, n_kept)
 
     (seconds, top), serial = sample_pass(TopModels.empty(order, job.top_sizes), 1, job.top_sizes[0]), 0.0
     if n_permutations and job.stand_ins and job.n_combinations(order) <= _QUICK_RESCAN:
@@ -115,6 +116,7 @@ def _entry_seconds(worker: Worker, order: int) -> float:
 
 def _sample_tiles(job: Job, order: int, shape: Shape) -> Iterator[Tile]:
     """The tiles around random combinations, which is to draw tiles in proportion to their entries."""
+    seen = set()
     for *leading, partner in job.random_positions(order, 20_000, np.random.default_rng(0)).tolist():
         start = partner - partner % shape.partners
         partners = range(start, min(start + shape.partners, job.genotypes.n_snps))
@@ -123,22 +125,27 @@ def _sample_tiles(job: Job, order: int, shape: Shape) -> Iterator[Tile]:
             start = leading[-1] - leading[-1] % shape.anchors
             end = min(start + shape.anchors, job.n_leading if order == 2 else partners.stop)
             anchors = range(max(start, leading[-2] + 1 if order > 2 else 0), end)
-        yield Tile(tuple(leading[:-1]), anchors, partners, range(shape.resamples))
+        tile = Tile(tuple(leading[:-1]), anchors, partners, range(shape.resamples))
+        # Tiles with a prefix are scored in runs, which must not hold an entry twice.
+        if not (tile.prefix and tile in seen):
+            seen.add(tile)
+            yield tile
 
 
 def _resample_seconds(
-    worker: Worker, sample: Iterator[Tile], collector: Collector, n_combinations: float, n_kept: int
+    worker: Worker, sample: Iterator[TileRun], collector: Collector, n_combinations: float, n_kept: int
 ) -> tuple[np.ndarray, Collector]:
     """Seconds of counting and of scoring for all combinations under one trait, and what the sample has collected."""
-    first = next(sample)
+    runs = chain([opening := next(sample)], islice(sample, _MOST_RUNS))
+    first = opening.tiles[0]
     # This compiles the kernels, and does little else.
     worker.sweep(first._replace(anchors=first.anchors[:1], partners=first.partners[-2:]), collector)
-    marks, started, seen = [(0.0, worker.spent.copy())], time.perf_counter(), {first}
-    for tile in [first, *islice(sample, _MOST_TILES)]:
-        entries = worker.sweep(tile, collector)
-        collector = collector.add(entries) if len(marks) == 1 or tile not in seen else collector
-        seen.add(tile)
-        marks.append((marks[-1][0] + tile.n_entries / len(tile.resamples), worker.spent.copy()))
+    marks, started, seen = [(0.0, worker.spent.copy())], time.perf_counter(), set()
+    for run in runs:
+        entries = worker.sweep(run, collector)
+        collector = collector if run in seen else collector.add(entries)
+        seen.add(run)
+        marks.append((marks[-1][0] + run.n_entries / len(first.resamples), worker.spent.copy()))
         if marks[-1][0] >= n_combinations or (len(marks) > 2 and time.perf_counter() - started > _PROBE_SECONDS):
             break
     (_, before), (n_first, warm), (n_done, after) = marks[0], marks[1], marks[-1]
@@ -150,23 +157,24 @@ def _resample_seconds(
         return np.array([counting, scoring]) * growth, collector
     # The first tile starts without floors, so only the others show the pace of the rest.
     pace = (after["counting"] - warm["counting"]) / len(first.resamples) / (n_done - n_first)
-    if collector.batch and len(collector.batch) >= _FEWEST_MAXIMA and first.anchors.start != NO_SNP:
+    screened = first.anchors.start != NO_SNP and worker.job.statistic.screen(len(first.prefix) + 2)
+    if collector.batch and len(collector.batch) >= _FEWEST_MAXIMA and screened:
         pace = min(pace, _later_pace(worker, [*islice(sample, 3)], collector, growth))
     # Floors rise as a pass goes on, so the share that is scored falls, about as a power of the entries seen.
     decay = math.log(n_done / max(1.0, scored)) / math.log(max(2, n_done / n_kept))
     return np.array([counting + pace * (n_combinations - n_done), scoring * growth ** max(0.0, 1 - decay)]), collector
 
 
-def _later_pace(worker: Worker, tiles: list[Tile], collector: Collector, growth: float) -> float:
+def _later_pace(worker: Worker, runs: list[TileRun], collector: Collector, growth: float) -> float:
     """Seconds of counting for an entry under the floors of the middle of the pass, which let far fewer through."""
-    floors, order = collector.floors, len(tiles[0].prefix) + 2
-    if not (collector.batch and worker.job.statistic.screen(order) and np.isfinite(floors[:, 0]).all()):
+    floors = collector.floors
+    if not (runs and collector.batch and np.isfinite(floors[:, 0]).all()):
         return math.inf
     # Maxima follow Gumbel's law, which moves up by its scale whenever the entries grow by a factor of e.
     later = floors + floors[:, 0].std() * math.sqrt(6) / math.pi * max(0.0, math.log(growth) - 1)
     paces = []
-    for tile in tiles:
+    for run in runs:
         started = time.perf_counter()
-        worker.screen_only(tile, order, collector.batch, later)
-        paces.append((time.perf_counter() - started) / tile.n_entries)
+        worker.screen_only(run, collector.batch, later)
+        paces.append((time.perf_counter() - started) / run.n_entries)
     return float(np.median(paces))

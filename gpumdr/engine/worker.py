@@ -119,9 +119,9 @@ class Worker:
         self._record(counting=counting, scoring=time.perf_counter() - started - counting)
         return found
 
-    def screen_only(self, tile: Tile, order: int, batch: range, floors: Floats) -> None:
+    def screen_only(self, run: TileRun, batch: range, floors: Floats) -> None:
         """To time the screen under floors that a scan would reach later."""
-        pending = Stack.group((tile,))
+        pending, order = Stack.group(run.tiles), len(run.tiles[0].prefix) + 2
         while pending:
             self._screen_some(self.traits(batch), order, pending, floors)
 
