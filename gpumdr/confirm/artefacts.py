@@ -18,10 +18,12 @@ from gpumdr.study.genotypes import pack_bits
 from gpumdr.study.model import Study
 
 FEWEST_PARTNERS = 2
-WITH_EACH = 2.0
+WITH_EACH = 1.5
 """The least z of a partner with each SNP of the pair."""
 LEVEL = 0.05
-"""The chance of one false partner among all SNPs."""
+"""The chance of one false partner among all SNPs. The best partners must reach its z on average,"""
+SHORTFALL = 1.0
+"""and each may fall this far short of it."""
 
 
 class ArtefactFinder:
@@ -61,14 +63,14 @@ class ArtefactFinder:
             return None
         sign, (with_second, also_linked) = np.sign(with_first[second]), self._compare("heterozygous", second)
         together = sign * (with_first + with_second) / np.sqrt(2)
-        fits = (together > self._needed) & (np.minimum(sign * with_first, sign * with_second) > WITH_EACH)
+        fits = (together > self._needed - SHORTFALL) & (np.minimum(sign * with_first, sign * with_second) > WITH_EACH)
         fits &= ~linked & ~also_linked
         partners: list[int] = []
         while fits.any() and len(partners) < 3:
             partners.append(int(np.argmax(np.where(fits, together, -np.inf))))
             fits &= ~self._compare("heterozygous", partners[-1])[1]
             fits[partners] = False
-        if len(partners) < FEWEST_PARTNERS:
+        if len(partners) < FEWEST_PARTNERS or together[partners[:FEWEST_PARTNERS]].mean() < self._needed:
             return None
         # Several SNPs that truly act together do so through their carriers, homozygous or not.
         as_carriers = sign * sum(self._compare("carrier", snp)[0][partners].sum() for snp in (first, second))

@@ -18,7 +18,7 @@ from gpumdr.nulls.pooling import Rows, add_exposures
 from gpumdr.nulls.regression import TraitRegression
 
 STEP, FEWEST_STEPS, MOST_STEPS = 0.2, 16, 256
-"""A log odds or log hazard is rounded to this or finer, which moves an estimate by about 0.03 standard errors."""
+"""A log odds or log hazard is rounded to this or finer, which moves an estimate by hundredths of its error."""
 PERIODS = 32
 """Follow-up is cut into so many, with equal numbers of events."""
 
