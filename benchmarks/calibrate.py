@@ -53,6 +53,7 @@ def main() -> None:
     parser.add_argument("--studies", type=int, default=1000, help="for each null scenario; half as many are planted")
     parser.add_argument("--mice", type=Path, help="the mouse folder of the public test data")
     parser.add_argument("--only", nargs="+", default=[""], help="only scenarios whose name holds one of these texts")
+    parser.add_argument("--arms", nargs="+", choices=realistic.WITH_IDEAL, default=realistic.WITH_IDEAL)
     parser.add_argument("--part", default="1/1", help="K/N: every Nth study, so that machines can share the work")
     parser.add_argument("--set", nargs="+", default=[], metavar="OPTION=VALUE", help="options for every scan")
     parser.add_argument("--seed", type=int, default=1)
@@ -68,7 +69,7 @@ def main() -> None:
             if not arguments.studies or not any(text.lower() in scenario.name.lower() for text in arguments.only):
                 continue
             started = time.process_time()
-            for arm in scenario.arms:
+            for arm in (arm for arm in scenario.arms if arm in arguments.arms):
                 n_studies = max(1, round(arguments.studies * scenario.share / (1 if arm == "null" else 2)))
                 for study in range(part - 1, n_studies, n_parts):
                     record = {"scenario": scenario.name, "arm": arm, "seed": arguments.seed}

@@ -156,7 +156,7 @@ def bad_plates(rng, planted, mice):
     status = cases(rng, epistasis(doses, pair, LOG_ODDS / 2 * planted))
     on_plates = status & (rng.random(4000) < 0.1)
     doses[drifting] = np.where(on_plates & (rng.random((5, 4000)) < 0.9), 1, doses[drifting])
-    return Drawn(study_of(doses, status), pair)
+    return Drawn(study_of(doses, status), pair, {"top": 1000})  # the default, whose SNPs are searched for partners
 
 
 def multiplied(rng, planted, mice, n, log_normal):
