@@ -15,7 +15,8 @@ import pandas as pd
 import gpumdr
 from benchmarks import studies
 
-STUDY = {"samples": 5000, "trait": "continuous", "covariates": True, "model": "xor", "heritability": 0.01}
+STUDY = {"samples": 5000, "trait": "continuous", "covariates": True, "model": "xor", "heritability": 0.02}
+"""The pair's statistic is then about 90, and chance reaches about 50 among so many pairs."""
 
 
 def main():
