@@ -97,7 +97,7 @@ def _in_vectors(words: Words) -> NDArray[np.int64]:
 
 
 @inlined
-def _repeats(combinations: NDArray[np.int32], entry: int) -> bool:
+def same_as_last(combinations: NDArray[np.int32], entry: int) -> bool:
     same = entry > 0
     for place in range(combinations.shape[1]):
         same = same and combinations[entry, place] == combinations[entry - 1, place]
@@ -127,7 +127,7 @@ def _count(
     # The cells of all SNPs but the last, which is split off while counting.
     prefix_cells, n_vectors, order = vectors(room), planes.shape[2], combinations.shape[1]
     for entry in range(len(combinations)):
-        if not _repeats(combinations, entry):
+        if not same_as_last(combinations, entry):
             for index in range(n_vectors):
                 prefix_cells[0, index] = -1
             for place in range(order - 1):
@@ -170,7 +170,7 @@ def _add_values(
     running = np.empty((n_classes, n_cells + 1, 4), np.complex128)
     slots, per_class = running.reshape(-1), np.uint32(n_cells + 1)
     for entry in range(len(combinations)):
-        if not _repeats(combinations, entry):
+        if not same_as_last(combinations, entry):
             _assign_cells(planes, combinations[entry], n_cells, eights)
         running[:] = 0
         source = sources[resamples[entry]]

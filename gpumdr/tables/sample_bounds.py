@@ -9,7 +9,8 @@ from gpumdr.arrays import Combinations, Floats
 from gpumdr.jit import compiled, inlined
 from gpumdr.simd import aligned_empty, aligned_zeros, quads
 from gpumdr.tables.coding import Coding
-from gpumdr.tables.samples import Holders, Layout, Permuted, fill_own_cells, same_as_last
+from gpumdr.tables.counting import same_as_last
+from gpumdr.tables.samples import Holders, Layout, Permuted, fill_own_cells
 from gpumdr.tables.screens import Bound
 
 BOUNDS = (Bound.ACCURACY, Bound.PEARSON, Bound.T_RATIO)

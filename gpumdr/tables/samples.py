@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Combinations, Floats
-from gpumdr.jit import compiled, subroutine
+from gpumdr.jit import compiled
 from gpumdr.simd import BYTES, aligned_empty, aligned_zeros, vectors
 from gpumdr.study.genotypes import MISSING
 from gpumdr.tables.coding import Coding, Tables
+from gpumdr.tables.counting import same_as_last
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -140,14 +141,6 @@ class Samples(NamedTuple):
         starts = classes.astype(np.uint32) * np.uint32(self.n_cells + 1)
         _add(self.cells, starts, blocks, aligned_empty((n_classes * (self.n_cells + 1), _LANES), np.float64), sums)
         return sums
-
-
-@subroutine
-def same_as_last(combinations: Combinations, entry: int) -> bool:
-    repeated = entry > 0
-    for place in range(combinations.shape[1]):
-        repeated = repeated and combinations[entry, place] == combinations[entry - 1, place]
-    return repeated
 
 
 @compiled

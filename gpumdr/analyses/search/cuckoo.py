@@ -19,7 +19,7 @@ from gpumdr.analyses.search.archive import Archive, Space, leading_combinations
 from gpumdr.analyses.search.guide import Guide
 from gpumdr.arrays import Combinations, Floats
 from gpumdr.engine.job import count_combinations
-from gpumdr.jit import compiled, inlined
+from gpumdr.jit import compiled, inlined, uncounted
 
 GENERATIONS = 50
 TOP_SHARE = 0.25
@@ -88,18 +88,11 @@ def _cross(top: Places, own: int, turn: int, scale: float, lengths: Places, unif
         egg[axis] = _fly(egg[axis], scale, lengths[axis], uniforms[-2] * order - axis)
 
 
-@compiled
+@uncounted
 def _lay(
     old: Nests, ranked: NDArray, lengths: Places, generation: int, turn: int, uniforms: Floats, new: Nests
 ) -> None:
     """Keep the top nests and cross them, and let the next best fly. `uniforms` is [choice, egg, order + 2]."""
-    _next_generation(old, ranked, lengths, generation, turn, uniforms, new)
-
-
-@inlined
-def _next_generation(
-    old: Nests, ranked: NDArray, lengths: Places, generation: int, turn: int, uniforms: Floats, new: Nests
-) -> None:
     n_eggs, order = uniforms.shape[1], lengths.shape[1]
     n_top, far, near = new.merits.shape[1] - n_eggs, 1 / math.sqrt(generation), 1 / generation**2
     for choice in range(len(lengths)):

@@ -17,7 +17,7 @@ from gpumdr.analyses.search.archive import NO_SNP, Archive, Space, allowed, find
 from gpumdr.analyses.search.counter import Counter, count
 from gpumdr.analyses.search.guide import Guide
 from gpumdr.arrays import Combinations, Floats
-from gpumdr.jit import compiled, inlined, keep_loops, subroutine
+from gpumdr.jit import compiled, inlined, keep_loops, subroutine, uncounted
 from gpumdr.methods.beam import log_bayes_factor
 
 LEAST_GAP = 100_000
@@ -171,18 +171,11 @@ def _join_or_dissolve(
         _replace(scorer.known, chain, _NONE, pair)
 
 
-@compiled
+@uncounted
 def _sweep(
     scorer: Scorer, chain: Chain, snps: NDArray[np.int64], uniforms: Floats, most_joint: int, log_odds: float
 ) -> None:
     """`snps` is [visited or first or second, step]."""
-    _take_steps(scorer, chain, snps, uniforms, most_joint, log_odds)
-
-
-@subroutine
-def _take_steps(
-    scorer: Scorer, chain: Chain, snps: NDArray[np.int64], uniforms: Floats, most_joint: int, log_odds: float
-) -> None:
     keep_loops()
     for step in range(snps.shape[1]):
         _visit(scorer, chain, snps[0, step], most_joint, log_odds, uniforms[0, step])

@@ -24,11 +24,12 @@ from gpumdr.backends.cpu.transform.terms import (
     rows_of_everyone,
     term_table,
 )
+from gpumdr.backends.prefix_cells import prefix_cells
 from gpumdr.backends.protocol import NO_SNP, Survivors, Tile, even_slices
 from gpumdr.backends.spectra import Spectra
 from gpumdr.jit import Constant
 from gpumdr.simd import REGISTER_LANES
-from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits
+from gpumdr.study.genotypes import MISSING, Genotypes, pack_bits, unpack_bits
 from gpumdr.tables.coding import Coding
 from gpumdr.tables.screens import Bound, MainEffect, Screen
 
@@ -110,10 +111,8 @@ class TileTransform:
         self._limits = limits_of(screen, spectra, grid, tile.resamples, needed, self._sieves)
         self._n_cells = 3 ** len(tile.prefix)
         self._prefix = scan_order[list(tile.prefix)]
-        cells = np.ones((1, len(terms.samples)), bool)
-        for levels in genotypes.levels(self._prefix):
-            cells = (cells[:, None] & (levels[terms.samples] == np.arange(3)[:, None])).reshape(-1, cells.shape[1])
-        self._cells = pack_bits(cells)
+        by_sample = unpack_bits(prefix_cells(genotypes, self._prefix[None])[0], genotypes.n_samples)
+        self._cells = pack_bits(by_sample.view(bool).take(terms.samples, axis=1))
         ones = rows_of_everyone(terms)
         self._everyone = list_terms(terms, ones, 1, 1, 1, self._cells)
         self._totals = _by_snp(margins_of(terms, ones, self._everyone, self._n_planes), 1)[0]
