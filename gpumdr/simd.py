@@ -363,5 +363,12 @@ def mask_bits(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def as_mask(typing: Any, word: Any) -> Any:
+    """A lane for each of an integer's bits, lane 0 from the lowest."""
+    kind = VectorType(types.boolean, word.bitwidth)
+    return kind(word), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(kind))
+
+
+@intrinsic
 def lane(typing: Any, vector: Any, index: Any) -> Any:
     return vector.dtype(vector, types.intp), lambda context, builder, _, args: builder.extract_element(*args)

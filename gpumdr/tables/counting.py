@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.jit import compiled, inlined
-from gpumdr.simd import Vectors, aligned_empty, bit_count, full, sum_of_lanes, vectors
+from gpumdr.simd import BYTES, Vectors, aligned_empty, as_mask, bit_count, full, sum_of_lanes, vectors, where
 from gpumdr.study.genotypes import WORD_MULTIPLE, Genotypes, pack_bits, words_for
 from gpumdr.tables.coding import Coding, Tables
 
@@ -84,7 +84,7 @@ def recount(
     sums, squares = np.empty_like(counts), np.empty(counts.shape[:2])
     values, classes = np.ascontiguousarray(coding.values, np.float64), coding.classes.view(np.uint16)
     sources = traits.sources.view(np.uint32)
-    _add_values(planes.view(np.uint8), sources, classes, values, combinations, resamples, sums, squares)
+    _add_values(planes, sources, classes, values, combinations, resamples, sums, squares)
     return Tables(order, counts.reshape(shape), sums.reshape(shape), squares.reshape(shape[:3]))
 
 
@@ -153,7 +153,7 @@ def _count(
 
 @compiled
 def _add_values(
-    planes: NDArray[np.uint8],
+    planes: Words,
     sources: NDArray[np.uint32],
     classes: NDArray[np.uint16],
     values: NDArray[np.float64],
@@ -163,15 +163,15 @@ def _add_values(
     squares: NDArray[np.float64],
 ) -> None:
     n_classes, n_cells = sums.shape[1:]
-    eights = np.empty(planes.shape[2], np.int64)
-    cell_of = eights.view(np.uint8)
+    by_word = np.empty((planes.shape[2], BYTES), np.uint8)
+    cell_of = by_word.reshape(-1)
     # A sum and a sum of squares, as one complex number. Each cell has four, so that neighbouring samples do not
     # wait for each other, and the extra cell takes the samples with a missing call.
     running = np.empty((n_classes, n_cells + 1, 4), np.complex128)
     slots, per_class = running.reshape(-1), np.uint32(n_cells + 1)
     for entry in range(len(combinations)):
         if not same_as_last(combinations, entry):
-            _assign_cells(planes, combinations[entry], n_cells, eights)
+            _assign_cells(planes, combinations, entry, vectors(by_word))
         running[:] = 0
         source = sources[resamples[entry]]
         for sample in range(len(source)):
@@ -188,31 +188,29 @@ def _add_values(
                 squares[entry, class_] += both.imag
 
 
-_SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.int64)
-"""Each byte's eight bits, one to a byte."""
-
-
 @inlined
-def _assign_cells(planes: NDArray[np.uint8], combination: NDArray[np.int32], n_cells: int, eights: NDArray) -> None:
-    """Number each sample's cell in a byte, eight samples to a word. 3⁵ fits, so no byte carries into the next."""
-    for index in range(len(eights)):
-        cells, missing = 0, 0
-        for snp in combination:
-            low, high = planes[snp, 0, index], planes[snp, 1, index]
-            cells = 3 * cells + _SPREAD[low & ~high] + 2 * _SPREAD[high & ~low]
-            missing |= low & high
-        eights[index] = cells & ~(255 * _SPREAD[missing]) | n_cells * _SPREAD[missing]
+def _assign_cells(planes: Words, combinations: NDArray[np.int32], entry: int, by_word: Vectors) -> None:
+    """Number each sample's cell in a byte, which 3⁵ fits. A word's samples fill one vector."""
+    order, zero = combinations.shape[1], full(np.uint8(0))
+    for word in range(planes.shape[2]):
+        cells, missing, n_cells = zero, np.uint64(0), 1
+        for place in range(order):
+            snp = np.uint64(combinations[entry, place])
+            low, high = planes[snp, 0, word], planes[snp, 1, word]
+            cells = cells + cells + cells + where(as_mask(low), 1, zero) + where(as_mask(high), 2, zero)
+            missing, n_cells = missing | low & high, 3 * n_cells
+        by_word[word] = where(as_mask(missing), n_cells, cells)
 
 
 @compiled
-def _number_cells(planes: NDArray[np.uint8], combinations: NDArray[np.int32], eights: NDArray[np.int64]) -> None:
+def _number_cells(planes: Words, combinations: NDArray[np.int32], cells: NDArray[np.uint8]) -> None:
     for entry in range(len(combinations)):
-        _assign_cells(planes, combinations[entry], 3 ** combinations.shape[1], eights[entry])
+        _assign_cells(planes, combinations, entry, vectors(cells)[entry])
 
 
 def numbered_cells(genotypes: Genotypes, combinations: NDArray[np.int32]) -> NDArray[np.uint8]:
     """[combination, sample], padded to whole words. A missing call puts its sample past the last cell."""
-    planes = genotypes.planes.view(np.uint8)
-    eights = np.empty((len(combinations), planes.shape[2]), np.int64)
-    _number_cells(planes, np.ascontiguousarray(combinations, np.int32), eights)
-    return eights.view(np.uint8)
+    n_words = genotypes.planes.shape[2]
+    cells = np.empty((len(combinations), n_words, BYTES), np.uint8)
+    _number_cells(genotypes.planes, np.ascontiguousarray(combinations, np.int32), cells)
+    return cells.reshape(len(cells), n_words * BYTES)
