@@ -69,7 +69,7 @@ class MBMDR(Statistic):
 
     def screen(self, order: int) -> Screen:
         if self.binary:
-            return Screen(Bound.PEARSON)
+            return Screen(Bound.PEARSON, logistic=self._adjustment(order) == "codominant")
         main_effect = {"codominant": MainEffect.LEVELS, "additive": MainEffect.DOSE, "none": MainEffect.NONE}[
             self._adjustment(order)
         ]

@@ -50,3 +50,5 @@ class Screen(NamedTuple):
     """[table]: the statistic itself on the bound's scale, for a backend that has exact tables at hand."""
     one_cell: bool = False
     """PEARSON only, where the statistic is the chi-square of one cell against all others. A backend may ignore it."""
+    logistic: bool = False
+    """PEARSON only, where it is a score test beyond each SNP's levels in a logistic model. A backend may ignore it."""

@@ -60,8 +60,26 @@ def test_a_large_study_is_counted_in_bundles_and_pieces_without_a_table_of_permu
         check(awkward_study(scenario, 37, 150), CpuBackend, shuffle="group", permutations=20)
 
 
+@pytest.mark.parametrize(
+    ("scenario", "options"),
+    [
+        ("few-cases", {}),
+        ("heavy-tails", {"order": 3}),
+        ("normal", {"method": "regression"}),
+        ("plain", {"permutations": 200}),
+    ],
+    ids=str,
+)
+def test_buckets_that_are_added_up_in_runs(monkeypatch, scenario, options):
+    monkeypatch.setattr(transform, "_LEAST_FOR_RUNS", 0)
+    monkeypatch.setattr(transform, "_sieve_pays", lambda *_: False)
+    check(awkward_study(scenario, 9), CpuBackend, shuffle="group", **{"permutations": 50} | options)
+
+
+@pytest.mark.parametrize("least_for_runs", [0, np.inf])
 @pytest.mark.parametrize("trait", ["rare", "skewed", "huge effect"])
-def test_no_sum_overflows_and_no_entry_is_lost_in_a_biobank(trait):
+def test_no_sum_overflows_and_no_entry_is_lost_in_a_biobank(monkeypatch, trait, least_for_runs):
+    monkeypatch.setattr(transform, "_LEAST_FOR_RUNS", least_for_runs)
     rng = np.random.default_rng(5)
     doses = random_doses(rng, 4, 300_000, 0.01)
     values = {

@@ -13,17 +13,10 @@ from gpumdr.backends.cpu.transform.grid import Grid
 from gpumdr.backends.cpu.transform.kernel import Anchors, Partners, screen_partners
 from gpumdr.backends.cpu.transform.limits import limits_of, rounding_error
 from gpumdr.backends.cpu.transform.queue import Queue
+from gpumdr.backends.cpu.transform.rows import Int32s, rows_of, rows_of_everyone
 from gpumdr.backends.cpu.transform.shorts import SHORT_LANES
 from gpumdr.backends.cpu.transform.stages import Room
-from gpumdr.backends.cpu.transform.terms import (
-    CHUNK,
-    Int32s,
-    TermTable,
-    list_terms,
-    rows_of,
-    rows_of_everyone,
-    term_table,
-)
+from gpumdr.backends.cpu.transform.terms import CHUNK, TermTable, list_terms, term_table
 from gpumdr.backends.prefix_cells import prefix_cells
 from gpumdr.backends.protocol import NO_SNP, Survivors, Tile, even_slices
 from gpumdr.backends.spectra import Spectra
@@ -39,6 +32,8 @@ _MARGIN_BYTES = 2**23
 _BUNDLE = 4
 _LEAST_FOR_BUNDLES = 50_000
 """Terms, which then no longer stay in cache."""
+_LEAST_FOR_RUNS = 64
+"""Samples for each bucket and class. Shorter runs cost more to start than they save."""
 _SIEVE_GAIN = 500
 """What the sieve saves on a pair, as samples that could be counted again in that time."""
 _LEAST_FOR_LABELS = 15_000
@@ -62,12 +57,16 @@ def memory_needed(n_samples: int) -> tuple[int, int]:
     return 400 * n_samples, min(_LIST_BYTES, 400 * n_samples) + 100 * n_samples + 4 * _MARGIN_BYTES
 
 
-def _with_terms(spectra: Spectra, grid: Grid) -> tuple[Grid, TermTable]:
-    return grid, term_table(spectra, grid.values)
+def _with_terms(spectra: Spectra, grid: Grid, in_runs: bool = False) -> tuple[Grid, TermTable]:
+    return grid, term_table(spectra, grid.values, in_runs)
 
 
 def _fine(spectra: Spectra) -> tuple[Grid, TermTable]:
     return _with_terms(spectra, Grid.of(spectra))
+
+
+def _fine_in_runs(spectra: Spectra) -> tuple[Grid, TermTable]:
+    return _with_terms(spectra, Grid.of(spectra), True)
 
 
 def _coarse(spectra: Spectra) -> tuple[Grid, TermTable]:
@@ -107,13 +106,15 @@ class TileTransform:
         elif not tile.prefix and _sieve_pays(screen, spectra, needed):
             self._form = Form.SHORT
         self._sieves = self._form == Form.SHORT
-        self._grid, self._terms = grid, terms = spectra.once(_coarse if self._sieves else _fine)
-        self._limits = limits_of(screen, spectra, grid, tile.resamples, needed, self._sieves)
         self._n_cells = 3 ** len(tile.prefix)
+        in_runs = genotypes.n_samples >= _LEAST_FOR_RUNS * spectra.n_buckets * self._n_cells * self._n_planes
+        grid, terms = spectra.once(_coarse if self._sieves else _fine_in_runs if in_runs else _fine)
+        self._grid, self._terms = grid, terms
+        self._limits = limits_of(screen, spectra, grid, tile.resamples, needed, self._sieves)
         self._prefix = scan_order[list(tile.prefix)]
         by_sample = unpack_bits(prefix_cells(genotypes, self._prefix[None])[0], genotypes.n_samples)
         self._cells = pack_bits(by_sample.view(bool).take(terms.samples, axis=1))
-        ones = rows_of_everyone(terms)
+        ones = rows_of_everyone(len(terms.samples))
         self._everyone = list_terms(terms, ones, 1, 1, 1, self._cells)
         self._totals = _by_snp(margins_of(terms, ones, self._everyone, self._n_planes), 1)[0]
 
@@ -163,7 +164,7 @@ class TileTransform:
     def _anchors(self, positions: Int32s, bundle: int) -> tuple[Anchors, tuple[float, float]]:
         """And the largest of their margins, and of their sums over any missing calls."""
         snps, real = self._scan_order[positions], positions[0] != NO_SNP
-        rows = rows_of(self._genotypes.planes, snps, self._terms)
+        rows = rows_of(self._genotypes.planes, snps, self._terms.places)
         if not real:
             rows[:] = 0
         lists = list_terms(self._terms, rows, len(snps), bundle, self._n_planes, self._cells)
@@ -179,7 +180,7 @@ class TileTransform:
 
     def _partners(self, positions: NDArray[np.int64], of_anchors: tuple[float, float]) -> Partners:
         snps = self._scan_order[positions]
-        rows = rows_of(self._genotypes.planes, snps, self._terms)
+        rows = rows_of(self._genotypes.planes, snps, self._terms.places)
         margins = margins_of(self._terms, rows, self._everyone, self._n_planes)
         shorts, largest = sieve.shorten(margins[: None if self._sieves else 0], self._limits.needed)
         form = self._form

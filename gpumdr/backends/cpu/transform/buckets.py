@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumdr.backends.cpu.transform.shorts import SHORT_LANES, hidden, narrowed, widened
-from gpumdr.backends.cpu.transform.terms import CHUNK, HIGH_BIT, ROWS_IN_VECTOR, Int32s, Shorts, TermLists, TermTable
+from gpumdr.backends.cpu.transform.rows import MASKED, ROWS_IN_VECTOR, Int32s, levels_at
+from gpumdr.backends.cpu.transform.shorts import SHORT_LANES, hidden, narrowed, twice, widened
+from gpumdr.backends.cpu.transform.terms import CHUNK, LOW_BITS, Shorts, TermLists, TermTable
 from gpumdr.jit import Constant, compiled, inlined, keep_loops, subroutine
 from gpumdr.simd import (
     REGISTER_LANES,
@@ -21,10 +22,10 @@ from gpumdr.simd import (
     aligned_empty,
     aligned_zeros,
     registers,
-    reinterpret,
-    spread,
     where,
 )
+
+Planes = tuple[Vector, Vector, Vector]
 
 MOST_CHUNKS = 16
 SIZE = MOST_CHUNKS
@@ -32,7 +33,6 @@ SLOTS = MOST_CHUNKS + 1
 """The transform is finished for one bucket of every chunk at a time. After those sums comes the cell's size."""
 _PADDING = 2
 """Keeps the chunks in different sets of the cache."""
-_ROW_OF_LANE = (np.arange(SHORT_LANES, dtype=np.int16) // (SHORT_LANES // ROWS_IN_VECTOR))[None]
 
 
 class Form(IntEnum):
@@ -60,7 +60,6 @@ class Buckets(NamedTuple):
     sizes: Int32s
     """[anchor, half, class, plane, lane]"""
     means: Int32s
-    row_of_lane: Shorts
 
     @classmethod
     def empty(cls, n_anchors: int, n_classes: int, n_planes: int) -> Buckets:
@@ -73,58 +72,65 @@ class Buckets(NamedTuple):
             aligned_empty((n_anchors, 2, 1, MOST_CHUNKS, CHUNK + _PADDING, REGISTER_LANES), np.int32),
             sizes,
             means,
-            _ROW_OF_LANE,
         )
 
 
 @inlined
-def _twice(array: Int32s, index: int) -> Vector:
-    return reinterpret(hidden(spread(array, index)), np.int16)
+def _plus(total: Vector, lanes: Vector, addend: Vector) -> Vector:
+    return where(lanes, total + addend, total) if MASKED else total + (where(lanes, -1, addend & 0) & addend)
+
+
+@inlined
+def _plus_each(totals: Planes, lanes: Planes, addend: Vector) -> Planes:
+    return _plus(totals[0], lanes[0], addend), _plus(totals[1], lanes[1], addend), _plus(totals[2], lanes[2], addend)
 
 
 @inlined
 def _add_listed(
+    n_planes: int,
+    counted: bool,
+    in_run: bool,
     terms: TermTable,
     rows: tuple[Int32s, Int32s],
-    n_planes: int,
-    segment: int,
-    counted: bool,
     lists: TermLists,
-    listed: range,
+    form: int,
     buckets: Buckets,
-    anchor: int,
-    class_: int,
+    place: tuple[int, int, int, int, int],
 ) -> None:
+    """One anchor's terms of one class in one segment. The first three arguments are constants."""
+    bundle, chunk, segment, anchor, class_ = place
     low, first = registers(terms.lane_bits)[0], terms.segment_starts[segment]
-    high, in_first_row = low << HIGH_BIT, registers(buckets.row_of_lane)[0] == 0
+    starts = lists.starts[bundle, segment, anchor]
     sums, zero = registers(buckets.filling)[anchor, class_], low & 0
-    n_ones = n_twos = n_missing = of_ones = of_twos = of_missing = zero
-    for index in listed:
+    # A masked addition takes one instruction, but LLVM makes it two if it sees that the addend is constant.
+    unit = hidden(zero + 1) if MASKED else zero + 1
+    sizes = means = lows = highs = zero, zero, zero
+    for index in range(np.int64(starts[class_]), np.int64(starts[class_ + 1])):
         term = first + lists.entries[np.uint64(index)]
-        call = _twice(rows[0], term)
-        if ROWS_IN_VECTOR > 1:
-            call = where(in_first_row, call, _twice(rows[1], term))
-        call &= low | high
-        coefficient, at = _twice(terms.coefficients, term), n_planes * terms.buckets[np.uint64(term)]
-        one, two, missing = where(call == low, -1, zero), where(call == high, -1, zero), zero
-        sums[at] += coefficient & one
-        sums[at + 1] += coefficient & two
-        if n_planes == 3:
-            missing = where(call == low | high, -1, zero)
-            sums[at + 2] += coefficient & missing
+        levels, coefficient = levels_at(rows, term, n_planes, low), twice(terms.coefficients, term)
+        if in_run:
+            lows, highs = _plus_each(lows, levels, coefficient), _plus_each(highs, levels, coefficient >> LOW_BITS)
+        else:
+            at = n_planes * terms.buckets[np.uint64(term)]
+            sums[at] = _plus(sums[at], levels[0], coefficient)
+            sums[at + 1] = _plus(sums[at + 1], levels[1], coefficient)
+            if n_planes == 3:
+                sums[at + 2] = _plus(sums[at + 2], levels[2], coefficient)
         if counted:
-            mean = _twice(terms.means, term)
-            n_ones, n_twos, n_missing = n_ones - one, n_twos - two, n_missing - missing
-            of_ones, of_twos, of_missing = of_ones + (mean & one), of_twos + (mean & two), of_missing + (mean & missing)
-    for half in range(2 if counted else 0):
-        sizes, means = registers(buckets.sizes)[anchor, half, class_], registers(buckets.means)[anchor, half, class_]
-        sizes[0] += widened(n_ones, half)
-        sizes[1] += widened(n_twos, half)
-        means[0] += widened(of_ones, half)
-        means[1] += widened(of_twos, half)
-        if n_planes == 3:
-            sizes[2] += widened(n_missing, half)
-            means[2] += widened(of_missing, half)
+            sizes, means = _plus_each(sizes, levels, unit), _plus_each(means, levels, twice(terms.means, term))
+    bucket = terms.buckets[np.uint64(first)]
+    for half in range(2):
+        for plane in range(n_planes):
+            if counted:
+                registers(buckets.sizes)[anchor, half, class_, plane] += widened(sizes[plane], half)
+                registers(buckets.means)[anchor, half, class_, plane] += widened(means[plane], half)
+            if in_run:
+                rough = widened(highs[plane], half) << LOW_BITS
+                exact = rough + (widened(lows[plane], half) - rough & 0xFFFF)
+                if form == Form.PRODUCT.value:
+                    registers(buckets.products)[anchor, half, 0, chunk, bucket] += exact << class_ + plane
+                else:
+                    registers(buckets.sums)[anchor, half, class_, chunk, n_planes * bucket + plane] += exact
 
 
 @inlined
@@ -253,13 +259,16 @@ def fill_buckets(
                 if segment == end:
                     _finish_chunk(buckets, anchor, chunk, n_planes, form)
                     continue
-                starts = lists.starts[bundle, segment, anchor]
                 for class_ in range(n_classes):
-                    listed = range(np.int64(starts[class_]), np.int64(starts[class_ + 1]))
-                    if terms.counted[segment]:
-                        _add_listed(terms, own_rows, n_planes, segment, True, lists, listed, buckets, anchor, class_)
+                    rest = terms, own_rows, lists, form, buckets, (bundle, chunk, segment, anchor, class_)
+                    if terms.in_runs and terms.counted[segment]:
+                        _add_listed(n_planes, True, True, *rest)
+                    elif terms.in_runs:
+                        _add_listed(n_planes, False, True, *rest)
+                    elif terms.counted[segment]:
+                        _add_listed(n_planes, True, False, *rest)
                     else:
-                        _add_listed(terms, own_rows, n_planes, segment, False, lists, listed, buckets, anchor, class_)
+                        _add_listed(n_planes, False, False, *rest)
             kept = -1 if spills else kept
 
 

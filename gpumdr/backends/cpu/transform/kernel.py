@@ -21,9 +21,10 @@ from gpumdr.backends.cpu.transform.buckets import (
 from gpumdr.backends.cpu.transform.cells import table
 from gpumdr.backends.cpu.transform.limits import Limits
 from gpumdr.backends.cpu.transform.queue import PAIRS_ENTRIES, Float32s, Queue
+from gpumdr.backends.cpu.transform.rows import Int32s
 from gpumdr.backends.cpu.transform.shorts import widened
 from gpumdr.backends.cpu.transform.stages import Room, product_stage, short_stage, sieve_bound, weigh, wide_stage
-from gpumdr.backends.cpu.transform.terms import CHUNK, Int32s, Shorts, TermLists, TermTable
+from gpumdr.backends.cpu.transform.terms import CHUNK, Shorts, TermLists, TermTable
 from gpumdr.jit import inlined, keep_loops, lowest_bit, uncounted
 from gpumdr.simd import (
     mask_bits,

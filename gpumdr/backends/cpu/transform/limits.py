@@ -14,7 +14,8 @@ from gpumdr.backends.cpu.transform.buckets import (
 )
 from gpumdr.backends.cpu.transform.grid import Grid
 from gpumdr.backends.cpu.transform.queue import Float32s
-from gpumdr.backends.cpu.transform.terms import CHUNK, Int32s
+from gpumdr.backends.cpu.transform.rows import Int32s
+from gpumdr.backends.cpu.transform.terms import CHUNK
 from gpumdr.backends.spectra import Spectra
 from gpumdr.jit import keep_loops, subroutine
 from gpumdr.simd import (

@@ -11,10 +11,12 @@ from gpumdr.arrays import Floats
 from gpumdr.backends.cpu.counting import LANES
 from gpumdr.backends.cpu.screens import screen_bound
 from gpumdr.backends.cpu.transform.buckets import MOST_CHUNKS
+from gpumdr.backends.cpu.transform.residuals import N_CELLS, residual_bound
+from gpumdr.backends.cpu.transform.rows import Int32s
 from gpumdr.backends.cpu.transform.shorts import SHORT_LANES
-from gpumdr.backends.cpu.transform.terms import CHUNK, Int32s
+from gpumdr.backends.cpu.transform.terms import CHUNK
 from gpumdr.jit import Constant, compiled
-from gpumdr.simd import aligned_empty, vectors
+from gpumdr.simd import aligned_empty, minimum, vectors
 from gpumdr.tables.coding import Tables
 from gpumdr.tables.label_bound import pooled_t
 from gpumdr.tables.screens import Screen
@@ -45,6 +47,8 @@ class Queue(NamedTuple):
         """The method's own."""
         bounds = np.empty((-(-length // LANES), LANES), np.float32)
         _fill_bounds(Constant(screen.bound), int(screen.main_effect), self, error, bounds)
+        if screen.logistic and self.sizes.shape[1] == N_CELLS:
+            _lower_to_residuals(self, bounds)
         return bounds.ravel()[:length]
 
     def label_bounds(self, screen: Screen, chosen: NDArray[np.int64], weight: float, error: float) -> Floats:
@@ -71,6 +75,13 @@ def _fill_bounds(kind: int, main_effect: int, queue: Queue, error: float, bounds
         sizes, tallies, n_cells = vectors(queue.sizes)[group], vectors(queue.tallies)[group], queue.sizes.shape[1]
         squares = vectors(queue.squares)[group]
         vectors(bounds)[group] = screen_bound(kind, main_effect, sizes, tallies, n_cells, squares, error, -np.inf)
+
+
+@compiled
+def _lower_to_residuals(queue: Queue, bounds: Float32s) -> None:
+    for group in range(len(bounds)):
+        bound = residual_bound(vectors(queue.sizes)[group], vectors(queue.tallies)[group])
+        vectors(bounds)[group] = minimum(bound, vectors(bounds)[group])
 
 
 @compiled

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numpy.typing import NDArray
 
 from gpumdr.jit import inlined
-from gpumdr.simd import FEATURES, REGISTER_LANES, Vector, VectorType, intrinsic, reinterpret
+from gpumdr.simd import FEATURES, REGISTER_LANES, Vector, VectorType, intrinsic, reinterpret, spread
 
 SHORT_LANES = 2 * REGISTER_LANES
 LARGEST_SHORT = 2**15 - 1
@@ -40,6 +41,12 @@ def _hidden(builder: Any, vector: Any) -> Any:
 @intrinsic
 def hidden(typing: Any, vector: Any) -> Any:
     return vector(vector), lambda context, builder, _, arguments: _hidden(builder, arguments[0])
+
+
+@inlined
+def twice(array: NDArray[np.int32], index: int) -> Vector:
+    """An item's low half in the even lanes, and its high half in the odd ones."""
+    return reinterpret(hidden(spread(array, index)), np.int16)
 
 
 def _picked(builder: Any, pair: Any, lanes: list[int]) -> Any:

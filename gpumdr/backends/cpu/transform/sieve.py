@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from gpumdr.backends.cpu.transform.buckets import SIZE, SLOTS
 from gpumdr.backends.cpu.transform.cells import row
 from gpumdr.backends.cpu.transform.grid import Grid
+from gpumdr.backends.cpu.transform.rows import Int32s
 from gpumdr.backends.cpu.transform.shorts import (
     LARGEST_SHORT,
     SHORT_LANES,
@@ -24,7 +25,7 @@ from gpumdr.backends.cpu.transform.shorts import (
     narrowed,
     summed_squares,
 )
-from gpumdr.backends.cpu.transform.terms import Int32s, Shorts
+from gpumdr.backends.cpu.transform.terms import Shorts
 from gpumdr.backends.spectra import Spectra
 from gpumdr.jit import compiled, inlined
 from gpumdr.simd import Vector, Vectors, aligned_empty, maximum, registers, sqrt, to_float32, to_int32

@@ -19,8 +19,9 @@ from gpumdr.backends.cpu.transform.buckets import (
 from gpumdr.backends.cpu.transform.cells import row
 from gpumdr.backends.cpu.transform.limits import Limits, line
 from gpumdr.backends.cpu.transform.queue import Float32s
+from gpumdr.backends.cpu.transform.rows import Int32s
 from gpumdr.backends.cpu.transform.shorts import SHORT_LANES
-from gpumdr.backends.cpu.transform.terms import Int32s, Shorts
+from gpumdr.backends.cpu.transform.terms import Shorts
 from gpumdr.jit import inlined, subroutine
 from gpumdr.simd import (
     REGISTER_LANES,

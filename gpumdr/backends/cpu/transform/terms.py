@@ -1,4 +1,4 @@
-"""The transform's terms in the order in which they are added, each anchor's lists of them, and the partners' calls."""
+"""The transform's terms in the order in which they are added, and each anchor's lists of them."""
 
 from __future__ import annotations
 
@@ -8,32 +8,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
-from gpumdr.backends.cpu.counting import LANES, Words, transpose_bits
-from gpumdr.backends.cpu.transform.shorts import LARGEST_SHORT, SHORT_LANES
+from gpumdr.backends.cpu.counting import LANES, Words
+from gpumdr.backends.cpu.transform.rows import LANE_BITS, Int32s, locate, places_of
+from gpumdr.backends.cpu.transform.shorts import LARGEST_SHORT
 from gpumdr.backends.spectra import Spectra
 from gpumdr.jit import compiled, inlined, keep_loops, lowest_bit
-from gpumdr.simd import Vectors, aligned_empty, mask_bits, scratch, vectors
+from gpumdr.simd import Vectors, mask_bits, vectors
 
-Int32s = NDArray[np.int32]
 Shorts = NDArray[np.int16]
 
 CHUNK = 64
 """Buckets that are filled and half transformed while they are in the first-level cache."""
-ROW_SNPS = 16
-"""Whose two bits share a word of `rows`."""
-ROWS_IN_VECTOR = SHORT_LANES // ROW_SNPS
-HIGH_BIT = 8
-"""How far a call's high bit lies above its low bit."""
 _LONGEST_SEGMENT = 4000
-_LANE_BITS = (1 << np.arange(SHORT_LANES, dtype=np.int16) % ROW_SNPS // 2)[None]
+LOW_BITS = 7
+"""A run's sum is kept modulo 2¹⁶, and again without these bits of each term. The two together give it exactly."""
+_LONGEST_RUN = 2**16 >> LOW_BITS
 
 
 class TermTable(NamedTuple):
-    """The terms, from the last chunk to the first. A segment is a run of them whose sums fit in 16 bits."""
+    """The terms, from the last chunk to the first. A segment is some of them whose sums fit in 16 bits."""
 
     samples: Int32s
     places: NDArray[np.uint32]
-    """Of its sample, as a transposition of bits leaves them."""
+    """Of its sample, for `rows_of`."""
     buckets: NDArray[np.uint8]
     """Within the chunk."""
     coefficients: Int32s
@@ -47,10 +44,12 @@ class TermTable(NamedTuple):
     """[segment]: whether the buckets must be emptied into wider ones before it."""
     chunk_starts: NDArray[np.int64]
     """In segments."""
+    in_runs: bool
+    """Whether each segment is a *run* of one bucket's terms, which are added up in registers."""
     lane_bits: Shorts
 
 
-def term_table(spectra: Spectra, values: Floats) -> TermTable:
+def term_table(spectra: Spectra, values: Floats, in_runs: bool) -> TermTable:
     terms, n_chunks = spectra.terms(values), spectra.n_buckets // CHUNK
     idle = np.flatnonzero(np.bincount(terms.samples, minlength=len(terms.means)) == 0)
     samples: NDArray[np.int64] = np.concatenate([terms.samples, idle])
@@ -58,18 +57,19 @@ def term_table(spectra: Spectra, values: Floats) -> TermTable:
     firsts, whole = np.empty(len(values), np.int64), np.append(terms.coefficients, np.zeros(len(idle)))
     firsts[samples] = np.arange(len(samples))
     kinds = (2 * (n_chunks - 1 - buckets // CHUNK) + (firsts[samples] != np.arange(len(samples)))).astype(np.int16)
-    # Neighbours go to different buckets, so that an addition need not wait for the one before.
     keys = kinds * CHUNK + buckets % CHUNK
     order = np.argsort(keys, kind="stable")
-    layers = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    order = order[np.lexsort((layers, kinds[order]))]
+    if not in_runs:
+        # Neighbours go to different buckets, so that an addition need not wait for the one before.
+        layers = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+        order = order[np.lexsort((layers, kinds[order]))]
     samples, kinds, within = samples[order], kinds[order], (buckets[order] % CHUNK).astype(np.uint8)
     coefficients, means = whole[order].astype(np.int16), (terms.means[samples] * (1 - kinds % 2)).astype(np.int16)
-    cuts = _cut(kinds, within, coefficients, means)
+    cuts = _cut_runs(keys[order], coefficients, means) if in_runs else _cut(kinds, within, coefficients, means)
     starts = np.flatnonzero(cuts)
     return TermTable(
         samples.astype(np.int32),
-        (samples // 512 * 512 + samples % 32 * 16 + samples % 512 // 32).astype(np.uint32),
+        places_of(samples),
         within,
         coefficients.repeat(2).view(np.int32),
         means.repeat(2).view(np.int32),
@@ -77,7 +77,8 @@ def term_table(spectra: Spectra, values: Floats) -> TermTable:
         kinds[starts] % 2 == 0,
         cuts[starts] == 2,
         np.searchsorted(kinds[starts], 2 * np.arange(n_chunks + 1)),
-        _LANE_BITS,
+        in_runs,
+        LANE_BITS,
     )
 
 
@@ -100,46 +101,18 @@ def _cut(kinds: Shorts, buckets: NDArray[np.uint8], coefficients: Shorts, means:
     return cuts
 
 
-def padded_length(terms: TermTable) -> int:
-    """To whole words of 64 terms."""
-    return -(-len(terms.samples) // 64) * 64
-
-
-@inlined
-def _low_bit(place: int) -> int:
-    """Of a SNP in a row's word. Even SNPs are in its low half, which even lanes see, and odd ones in its high half."""
-    return place // 2 + 16 * (place % 2)
-
-
-def rows_of(planes: Words, snps: Int32s, terms: TermTable) -> Int32s:
-    """[group of SNPs, term]: its sample's calls. The last SNP repeats to fill a vector."""
-    words = planes.view(np.int32).reshape(len(planes), 2, -1, 16)
-    rows = np.empty((-(-len(snps) // SHORT_LANES) * ROWS_IN_VECTOR, padded_length(terms)), np.int32)
-    room = aligned_empty((words.shape[2], 32, LANES), np.int32)
-    _fill_rows(words, snps, terms.places, room, room.reshape(-1), rows)
-    return rows
-
-
-def rows_of_everyone(terms: TermTable) -> Int32s:
-    """Of a SNP with every sample at level 1, whose lists and sums are those of the prefix's cells."""
-    return np.ones((ROWS_IN_VECTOR, padded_length(terms)), np.int32)
-
-
 @compiled
-def _fill_rows(
-    planes: Int32s, snps: Int32s, places: NDArray[np.uint32], room: Int32s, by_sample: Int32s, rows: Int32s
-) -> None:
-    bits = scratch(np.int32, 32)
-    for group in range(len(rows)):
-        for index in range(len(room)):
-            for place in range(ROW_SNPS):
-                snp = vectors(planes)[snps[min(group * ROW_SNPS + place, len(snps) - 1)]]
-                bits[_low_bit(place)], bits[_low_bit(place) + HIGH_BIT] = snp[0, index], snp[1, index]
-            transpose_bits(bits, 32)
-            for place in range(32):
-                vectors(room)[index, place] = bits[place]
-        for term in range(len(places)):
-            rows[group, term] = by_sample[places[term]]
+def _cut_runs(keys: Shorts, coefficients: Shorts, means: Shorts) -> NDArray[np.uint8]:
+    """As `_cut`. A chunk starts by spilling its empty buckets, which clears the wider ones."""
+    cuts, start, of_coefficients, of_means = np.zeros(len(keys), np.uint8), 0, 0, 0
+    for term in range(len(keys)):
+        coefficient, mean = abs(coefficients[term] >> LOW_BITS), abs(means[term] + 0)
+        too_long = term - start == _LONGEST_RUN or max(of_coefficients + coefficient, of_means + mean) > LARGEST_SHORT
+        if term == 0 or keys[term] != keys[term - 1] or too_long:
+            new_chunk = term == 0 or keys[term] // (2 * CHUNK) != keys[term - 1] // (2 * CHUNK)
+            cuts[term], start, of_coefficients, of_means = 1 + new_chunk, term, 0, 0
+        of_coefficients, of_means = of_coefficients + coefficient, of_means + mean
+    return cuts
 
 
 class TermLists(NamedTuple):
@@ -162,15 +135,15 @@ def list_terms(terms: TermTable, rows: Int32s, n_anchors: int, bundle: int, n_le
 
 
 @inlined
-def _find_levels(row: Vectors, place: int, first: int, last: int, levels: Words) -> None:
+def _find_levels(rows: Vectors, snp: int, first: int, last: int, levels: Words) -> None:
     """One SNP's terms from `first` to `last` at level 1, at level 2 and without a call, as bits."""
-    every = ~np.uint64(0)
+    every, (low_row, low_bit), (high_row, high_bit) = ~np.uint64(0), locate(snp, 0), locate(snp, 1)
     for word in range(first >> 6, (last >> 6) + 1):
         low = high = np.uint64(0)
         for part in range(64 // LANES):
-            calls = row[64 // LANES * word + part] >> _low_bit(place)
-            low |= mask_bits(calls & 1 > 0) << np.uint64(LANES * part)
-            high |= mask_bits(calls & 1 << HIGH_BIT > 0) << np.uint64(LANES * part)
+            index, shift = 64 // LANES * word + part, np.uint64(LANES * part)
+            low |= mask_bits(rows[low_row, index] >> low_bit & 1 > 0) << shift
+            high |= mask_bits(rows[high_row, index] >> high_bit & 1 > 0) << shift
         inside = every << np.uint64(max(0, first - 64 * word)) & every >> np.uint64(max(0, 64 * word + 63 - last))
         low, high, at = low & inside, high & inside, np.uint64(word - (first >> 6))
         levels[0, at], levels[1, at], levels[2, at] = low & ~high, high & ~low, low & high
@@ -186,7 +159,7 @@ def _fill_lists(
         for segment in range(len(terms.counted)):
             first, last = terms.segment_starts[segment], terms.segment_starts[segment + 1] - 1
             for anchor in range(first_anchor, min(first_anchor + bundle, n_anchors)):
-                _find_levels(vectors(rows)[anchor // ROW_SNPS], anchor % ROW_SNPS, first, last, levels)
+                _find_levels(vectors(rows), anchor, first, last, levels)
                 starts = lists.starts[first_anchor // bundle, segment, anchor - first_anchor]
                 for class_ in range(len(starts) - 1):
                     starts[class_] = end
