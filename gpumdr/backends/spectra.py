@@ -34,7 +34,7 @@ class Spectra:
 
     def __init__(self, coding: Coding, orbits: Orbits, batch: range) -> None:
         assert coding.tallied is not None
-        self.coding, self.orbits, self.elements = coding, orbits, orbits.elements[batch.start : batch.stop]
+        self.coding, self.orbits, self.elements = coding, orbits, orbits.elements_of(batch)
         self.tallied: Floats = coding.tallied
         self.n_buckets = orbits.coset_size
         self.outputs = self.elements % self.n_buckets

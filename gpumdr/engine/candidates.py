@@ -47,6 +47,11 @@ class Candidates(NamedTuple):
                 places[place : place + 2] = np.minimum(*pair), np.maximum(*pair)
         return np.stack(places, axis=1)
 
+    def observed_first(self) -> Iterator[Candidates]:
+        """`rounds` for a joint pass."""
+        for part in (self.take(self.resample == 0), self.take(self.resample > 0)):
+            yield from part.rounds()
+
     def rounds(self) -> Iterator[Candidates]:
         """Each resample's highest bound first, and then the highest of all.
 

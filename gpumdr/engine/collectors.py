@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Combinations, Floats
+from gpumdr.nulls.orbits import IDENTITY
 
 
 class Entries(NamedTuple):
@@ -39,6 +40,11 @@ class Collector(ABC):
 
     batch: range | None
     """The permutations that are its resamples, or None for the observed trait alone."""
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether the observed trait is its resample 0, ahead of some permutations."""
+        return self.batch is not None and IDENTITY in self.batch
 
     @property
     @abstractmethod

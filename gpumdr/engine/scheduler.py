@@ -15,7 +15,9 @@ import numpy as np
 from gpumdr.backends.protocol import NO_SNP
 from gpumdr.engine.collectors import Collector, Entries
 from gpumdr.engine.job import Job
+from gpumdr.engine.joint import JointCollector, joint_batch
 from gpumdr.engine.listed import ListedTile, listed_tiles
+from gpumdr.engine.maxima import StepDownMaxima
 from gpumdr.engine.permuted import PermutationCollector
 from gpumdr.engine.pools import Pending, Pool
 from gpumdr.engine.rescan import rescan
@@ -62,7 +64,8 @@ class Scheduler:
                 for state in () if states[order].finished else advance(order, states[order]):
                     states[order] = state
                     if self._report:
-                        stage = f"order {order}, " + ("permutations" if state.observed else "observed trait")
+                        permuting = state.observed or state.current
+                        stage = f"order {order}, " + ("permutations" if permuting else "observed trait")
                         done = sum(state.work_done for state in states.values()) / total
                         self._report(Progress(stage, min(1.0, done), state.top))
                     if self._save and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
@@ -82,9 +85,8 @@ class Scheduler:
     def _scan(self, order: int, state: ScanState) -> Iterator[ScanState]:
         n_permutations = self.job.n_scanned_permutations
         if not state.observed:
-            for latest in self._pass(order, state, None):
+            for latest in self._observe(order, state):
                 yield (state := latest)
-            state = replace(state, top=state.top.trimmed(), observed=True, shape=(), units_done=0)
         if self.job.stand_ins:
             # Unit 0 is the observed trait, which is done.
             yield from self._search(order, replace(state, units_done=max(1, state.units_done)), rescan)
@@ -96,21 +98,31 @@ class Scheduler:
                 size = len(self.job.permutations.batch_from(state.permutations_done, self.batch_size))
                 state = replace(state, current=None, batch_size=size, shape=(), units_done=0, work_done=work)
             batch = state.current_batch(self.job)
-            for latest in self._pass(order, state, batch):
+            for latest in self._pass(order, state, state.current or self._start(state.top, batch)):
                 yield (state := latest)
-            done = (*state.done, state.current) if state.current else state.done
-            state = replace(state, done=done, current=None, permutations_done=batch.stop, units_done=0)
+            state = state.after_batch(self.job)
         yield replace(state, finished=True)
+
+    def _observe(self, order: int, state: ScanState) -> Iterator[ScanState]:
+        if not state.units_done or (state.current and state.batch_size > self.batch_size):
+            state = ScanState(TopModels.empty(order, self.job.top_sizes))
+            if batch := joint_batch(self.job, order, self.pool.capacity, self.batch_size):
+                state = replace(state, current=self._start(state.top, batch), batch_size=len(batch))
+        collector = JointCollector(state.current) if isinstance(state.current, StepDownMaxima) else state.top
+        for latest in self._pass(order, state, collector):
+            yield (state := latest)
+        yield replace(state.after_batch(self.job), top=state.top.trimmed(), observed=True, shape=())
 
     def _start(self, top: TopModels, batch: range) -> PermutationCollector:
         assert self.job.collector
         return self.job.collector.from_arrays(top, batch, {})
 
-    def _pass(self, order: int, state: ScanState, batch: range | None) -> Iterator[ScanState]:
-        n_resamples, capacity = len(batch) if batch else 1, self.pool.capacity
+    def _pass(self, order: int, state: ScanState, collector: Collector) -> Iterator[ScanState]:
+        n_resamples, capacity = len(collector.batch) if collector.batch else 1, self.pool.capacity
         sizes = capacity.tile_entries[order], self.pool.n_threads(), capacity.transformed_pairs.get(order, 0)
         shape = Shape(*state.shape or choose_shape(self.job, order, n_resamples, *sizes))
-        collector: Collector = (state.current or self._start(state.top, batch)) if batch else state.top
+        if collector.is_joint:
+            shape = shape._replace(resamples=n_resamples)
         remaining: Iterator[TileRun | ListedTile]
         if self.job.listed:
             remaining = islice(listed_tiles(self.job, order, n_resamples), state.units_done, None)
@@ -120,7 +132,11 @@ class Scheduler:
 
         def submit(unit: TileRun | ListedTile) -> Pending:
             """Each starts from the newest collector, so its floors are as high as they can be."""
-            return self.pool.submit(Worker.sweep_listed if self.job.listed else Worker.sweep, unit, collector)
+            sweep: Callable[..., Entries] = Worker.sweep_listed if self.job.listed else Worker.sweep
+            if self.pool.worker:
+                # A thread can look when its turn comes.
+                return self.pool.submit(lambda worker: sweep(worker, unit, collector))
+            return self.pool.submit(sweep, unit, collector)
 
         for unit, entries in self._in_order(remaining, submit):
             collector, n_entries = collector.add(entries), unit.n_entries
@@ -129,6 +145,10 @@ class Scheduler:
             if isinstance(collector, TopModels):
                 work = state.work_done + _OBSERVED_COST * n_entries
                 state = replace(state, top=collector, n_tried=state.n_tried + n_entries, work_done=work)
+            elif isinstance(collector, JointCollector):
+                maxima, n_new = collector.maxima, n_entries // n_resamples
+                work = state.work_done + (_OBSERVED_COST - 1) * n_new + n_entries
+                state = replace(state, top=maxima.top, current=maxima, n_tried=state.n_tried + n_new, work_done=work)
             elif isinstance(collector, PermutationCollector):
                 state = replace(state, current=collector, work_done=state.work_done + n_entries)
             yield state

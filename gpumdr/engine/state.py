@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from numpy.typing import NDArray
 
@@ -14,7 +14,10 @@ from gpumdr.engine.top import TopModels
 
 @dataclass(frozen=True, eq=False)
 class ScanState:
-    """One order of one shard. Its passes are the observed trait, and then batches of permutations."""
+    """One order of one shard. Its passes are the observed trait, and then batches of permutations.
+
+    A joint pass does the first two at once. It has a `current` before it is `observed`.
+    """
 
     top: TopModels
     done: tuple[PermutationCollector, ...] = ()
@@ -38,6 +41,11 @@ class ScanState:
 
     def current_batch(self, job: Job) -> range:
         return range(job.n_scanned_permutations)[self.permutations_done :][: self.batch_size]
+
+    def after_batch(self, job: Job) -> ScanState:
+        done = (*self.done, self.current) if self.current else self.done
+        n_done = self.permutations_done + len(self.current_batch(job))
+        return replace(self, done=done, current=None, permutations_done=n_done, units_done=0)
 
     def saved(self, job: Job) -> Saved:
         arrays: dict[str, NDArray] = {"combinations": self.top.combinations, "scores": self.top.scores}

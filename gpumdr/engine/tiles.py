@@ -74,15 +74,15 @@ class TileRun(NamedTuple):
 
 def in_runs(some: Iterator[Tile], shape: Shape, n_snps: int) -> Iterator[TileRun]:
     """Above order 2, a prefix may have so few entries that handling it alone would cost more than counting it."""
-    run, n_entries, longest = [], 0, 1
+    run, n_entries, n_earlier = [], 0, 0
     enough = shape.anchors * min(shape.partners, n_snps) * shape.resamples // 2
     for tile in some:
         run.append(tile)
         n_entries += tile.n_entries
-        if len(run) >= longest or not tile.prefix or n_entries >= enough:
+        # A run is screened under the floors of those before it, so it must not dwarf them.
+        if len(run) >= _LONGEST_RUN or not tile.prefix or n_entries >= min(enough, n_earlier / 4):
             yield TileRun(tuple(run), n_entries)
-            # The first runs are short, so that the later ones start with floors.
-            run, n_entries, longest = [], 0, min(_LONGEST_RUN, 2 * longest)
+            run, n_entries, n_earlier = [], 0, n_earlier + n_entries
     if run:
         yield TileRun(tuple(run), n_entries)
 
@@ -118,5 +118,7 @@ def halves(tile: Tile) -> list[Tile]:
     tile = tile._replace(partners=partners)
     side = next(side for side in ("anchors", "partners", "resamples") if len(getattr(tile, side)) > 1)
     whole = getattr(tile, side)
-    parts = [tile._replace(**{side: half}) for half in (whole[len(whole) // 2 :], whole[: len(whole) // 2])]
+    first, second = (tile._replace(**{side: half}) for half in (whole[: len(whole) // 2], whole[len(whole) // 2 :]))
+    # Common SNPs come first, as in `tiles`, and so does the observed trait of a joint pass.
+    parts = [first, second] if side == "resamples" else [second, first]
     return [part for part in parts if part.n_entries]

@@ -6,6 +6,7 @@ import itertools
 import threading
 import time
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from gpumdr.tables.samples import holders_of
 MOST_SURVIVORS = 2**18
 """Survivors of one call to a backend. A stack with more is split."""
 _MOST_WITHOUT_FLOORS = 2**16
+_SAMPLES_FOR_A_ROUND = 20_000
 _VALUES_AT_ONCE = 2**17
 """Of the tables that are scored together, so that they stay in cache."""
 _DIGITS = 11
@@ -103,7 +105,13 @@ class Worker:
         else:
             tiles = unit.tiles if isinstance(unit, TileRun) else (unit,)
             pending, order = Stack.group(tiles), 1 if tiles[0].anchors.start == NO_SNP else len(tiles[0].prefix) + 2
-        traits = self.traits(collector.batch)
+        traits, rounds = self.traits(collector.batch), Candidates.rounds
+        if collector.is_joint:
+            rounds = Candidates.observed_first
+            if np.isneginf(collector.floors[0, 0]):
+                # While every combination would be reported, no permutation has a floor.
+                parts = slice(1, None), slice(1)
+                pending = [replace(each, resamples=each.resamples[part]) for part in parts for each in pending]
         found = Entries(np.empty((0, order), np.int32), np.empty(0, np.int32), np.empty((0, collector.floors.shape[1])))
         started, counting = time.perf_counter(), 0.0
         while pending:
@@ -111,7 +119,7 @@ class Worker:
             screened = self._screen_some(traits, order, pending, collector.floors)
             hopeful = self._bounded(traits, Candidates.join(screened), collector) if screened else None
             counting += time.perf_counter()
-            for round_ in hopeful.rounds() if hopeful else ():
+            for round_ in rounds(hopeful) if hopeful else ():
                 new = self._score_candidates(traits, round_, collector)
                 if new is not None and len(new.scores):
                     collector = collector.add(new)
@@ -146,8 +154,10 @@ class Worker:
         screen, thresholds = self.job.statistic.screen(order), self._bounds_needed(floors)
         screen = screen and screen._replace(exact=self._exact_bounds)
         floorless, most = np.isneginf(floors.min(axis=1)), MOST_SURVIVORS
+        # The more wait together, the fewer are scored, which matters where each takes a long pass over the samples.
+        enough = candidates.FIRST_ROUND * min(16, max(1, self.job.genotypes.n_samples // _SAMPLES_FOR_A_ROUND))
         screened, n_found = [], 0
-        while pending and n_found < candidates.FIRST_ROUND:
+        while pending and n_found < enough:
             stack = pending.pop()
             survivors: StackSurvivors | None = None
             if screen is None:

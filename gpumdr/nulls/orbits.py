@@ -23,6 +23,8 @@ from gpumdr.jit import compiled, popcount
 
 Integers = NDArray[np.int64]
 
+IDENTITY = -1
+"""The number of the permutation that moves nothing. It is in the first coset, and no test counts it."""
 MOST_WORDS = 4
 """Of one orbit, which then has 16 places."""
 COSET_BITS = 10
@@ -129,9 +131,17 @@ class Orbits:
         _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
         return self.words[firsts], kinds[self.orbit_of[self._places]].astype(np.uint32)
 
+    def elements_of(self, batch: range) -> NDArray[np.uint32]:
+        return self._from_identity[batch.start - IDENTITY : batch.stop - IDENTITY]
+
+    @cached_property
+    def _from_identity(self) -> NDArray[np.uint32]:
+        return np.insert(self.elements, 0, 0)
+
     def end_of_coset(self, index: int) -> int:
         """The first permutation after `index` that needs another transform."""
-        return int(np.searchsorted(self.elements, (int(self.elements[index]) >> COSET_BITS) + 1 << COSET_BITS))
+        coset = int(self._from_identity[index - IDENTITY]) >> COSET_BITS
+        return int(np.searchsorted(self.elements, coset + 1 << COSET_BITS))
 
     def terms(self, values: Floats) -> Terms:
         """Those whose coefficient is not 0."""

@@ -14,7 +14,7 @@ from gpumdr import streams
 from gpumdr.arrays import Floats
 from gpumdr.errors import InputError
 from gpumdr.jit import compiled
-from gpumdr.nulls.orbits import Orbits
+from gpumdr.nulls.orbits import IDENTITY, Orbits
 from gpumdr.options.common import MAX_PERMUTATIONS
 
 if TYPE_CHECKING:
@@ -84,6 +84,8 @@ class Permutations:
 
     def __getitem__(self, index: int) -> NDArray[np.integer]:
         """Sample i gets the trait of sample `self[index][i]`."""
+        if index == IDENTITY:
+            return np.arange(len(self.members), dtype=np.int32)
         if self.given is not None:
             return self.given[index]
         if self.orbits:
