@@ -181,7 +181,7 @@ fraction = Parser(_fraction, "K/N", "K/N with K from 1 to N, such as 3/8", "str 
 
 def read_toml(file: str | os.PathLike[str]) -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(file).read_text(encoding="utf-8-sig"))
+        return tomllib.loads(Path(file).expanduser().read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {file} as a TOML config file: {error}") from None
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gpumdr.errors import InputError
 from gpumdr.options.common import MAX_ORDER
 from gpumdr.options.simulation import SimulateOptions
+from gpumdr.readers.numbers import read_numbers
 
 Floats = NDArray[np.float64]
 
@@ -86,16 +87,12 @@ def _read_table(name: str, trait: str) -> Floats:
             f"{', '.join(_SOLVED)}, velez_01 to velez_70, {', '.join(others)}."
         )
     expected = "3, 9, 27, 81 or 243 numbers, one for each cell, with the last SNP varying fastest"
-    try:
-        lines = Path(name).expanduser().read_text(encoding="utf-8-sig").replace(",", " ").splitlines()
-        values = np.array([word for line in lines for word in line.partition("#")[0].split()], float)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the table {name}: {error}. It must hold {expected}.") from None
+    values = np.concatenate([np.empty(0), *read_numbers(Path(name).expanduser(), f"A model's file holds {expected}.")])
     orders = {3**order: order for order in range(1, MAX_ORDER + 1)}
     if len(values) not in orders:
         raise InputError(f"{name} holds {len(values)} numbers, but must hold {expected}.")
-    if not np.isfinite(values).all() or np.ptp(values) == 0:
-        raise InputError(f"The numbers in {name} must be finite, and not all the same.")
+    if np.ptp(values) == 0:
+        raise InputError(f"The numbers in {name} are all the same, so they give no SNP an effect.")
     if trait == "binary" and (wrong := values[(values < 0) | (values > 1)]).size:
         raise InputError(f"{name} holds {wrong[0]:g}, but a penetrance must be from 0 to 1.")
     return values.reshape((3,) * orders[len(values)])

@@ -154,13 +154,23 @@ def test_a_users_table_is_planted_in_the_order_of_the_positions(tmp_path):
     assert_drawn_from((3 * doses[0] + doses[1])[study.trait.outcome == 1], hardy_weinberg(0.3, 2) * table)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text", ["0,1;0,25;0\r\n", "0,1\t0,25\t0", '"0.1","0.25","0"', "0.1;.25;0 # Größe", "0.1,\t0.25,\t0"]
+)
+def test_a_table_from_a_spreadsheet(text, encoding, tmp_path):
+    (tmp_path / "table").write_text(text, encoding)
+    assert gpumdr.simulate(model=tmp_path / "table", snps=3, samples=50).truth["table"][0] == "[0.1,0.25,0]"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("0.1 0.2", "holds 2 numbers"),
-        ("0.1 0.2 high", "high"),
+        ("0.1 0.2 high", "line 1: 'high'"),
+        ("0.1 0.2 0.3\n#DIV/0! 0.2 0.3", "line 2: '#DIV/0!'"),
         ("0.1 0.2 1.5", "holds 1.5"),
-        ("0.1 0.1 0.1", "not all the same"),
+        ("0.1 0.1 0.1", "are all the same"),
         ("0.1 nan 0.2", "finite"),
     ],
 )
