@@ -28,9 +28,9 @@ _PEDIGREE_HEADER = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 """How `plink --recode A` starts a table. The first five make a pedigree, whatever follows."""
 _LEADING = 8
 """Unnamed ids are looked for in this many columns, and in the last."""
-_TRAIT_HEADERS = {"y", "class", "trait", "pheno", "phenotype", "status", "response", "outcome", "target"}
-_TRAIT_HEADERS |= {"case", "casecontrol", "affected", "affection", "disease", "label"}
-_NEVER_SNPS = (_TRAIT_HEADERS - {"y"}) | {"sex", "gender", "event", "smoke", "smoker", "smoking", "batch"}
+TRAIT_HEADERS = {"y", "class", "trait", "pheno", "phenotype", "status", "response", "outcome", "target"}
+TRAIT_HEADERS |= {"case", "casecontrol", "affected", "affection", "disease", "label"}
+_NEVER_SNPS = (TRAIT_HEADERS - {"y"}) | {"sex", "gender", "event", "smoke", "smoker", "smoking", "batch"}
 _NEVER_SNPS |= {"cens", "censor", "censored", "censoring", "dead", "death", "died"}
 """Columns of these names often hold 0, 1 and 2, and would pass for SNPs."""
 
@@ -132,7 +132,7 @@ def _find_samples(grid: Grid, named: set[int], options: StudyOptions) -> tuple[S
 
 def _find_trait(grid: Grid, ends: list[int]) -> int:
     """MB-MDR and R put the trait first; MDR and GAMETES put it last."""
-    by_name = [position for position in ends if plain(grid.header[position]) in _TRAIT_HEADERS]
+    by_name = [position for position in ends if plain(grid.header[position]) in TRAIT_HEADERS]
     if len(by_name) == 1:
         return by_name[0]
     # Values alone settle it only if one end is surely a SNP and the other surely not. A column of 0 and 1
@@ -156,7 +156,7 @@ def _refuse_unnamed_event(grid: Grid, trait: int, guessed: bool, candidate: NDAr
     event, name = trait + 1, plain(grid.header[trait])
     if event not in grid.side or not candidate[event] or not np.isin(grid.codes[:, event], (0, 1, MISSING)).all():
         return
-    if (name in ("t", "time") and plain(grid.header[event]) == "e") or (guessed and name not in _TRAIT_HEADERS):
+    if (name in ("t", "time") and plain(grid.header[event]) == "e") or (guessed and name not in TRAIT_HEADERS):
         raise InputError(
             f"{grid.header[trait]!r} and {grid.header[event]!r} in {grid.origin} look like a survival time and its "
             f"event. If so, add --pheno-name {grid.header[trait]} --event-name {grid.header[event]}. If not, add "
@@ -196,7 +196,7 @@ def to_source(grid: Grid, options: StudyOptions, ledger: Ledger) -> Source:
         named.add(trait)
     else:
         for position in ends:
-            if plain(header[position]) in _TRAIT_HEADERS:
+            if plain(header[position]) in TRAIT_HEADERS:
                 ledger.notes.append(f"Column {header[position]!r} of {grid.origin} is a trait, not a SNP.")
                 candidate[position] = False
     candidate[list(named)] = False

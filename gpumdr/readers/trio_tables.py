@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
 from gpumdr.readers import table
 from gpumdr.readers.doses import MISSING
+from gpumdr.readers.grid import TRAIT_HEADERS
+from gpumdr.readers.ids import plain
 from gpumdr.readers.ledger import Ledger
 from gpumdr.readers.samples import filled
 from gpumdr.readers.sheets import meant
@@ -22,11 +25,8 @@ from gpumdr.words import some
 
 
 def are_trio_tables(paths: list[Path]) -> bool:
-    """Three tables could also be three chromosomes, but then most of their columns would differ."""
-    if len(paths) != 3:
-        return False
-    first, second = (set(next(read_rows(path))[1]) for path in paths[:2])
-    return "PAT" not in first and 2 * len(first & second) > len(second)
+    """Three tables could also be three chromosomes, but then they would have PLINK's columns of parents."""
+    return len(paths) == 3 and "PAT" not in map(str.upper, next(read_rows(paths[0]))[1])
 
 
 def _rows_in(parent: Source, children: Source) -> Indices:
@@ -36,19 +36,35 @@ def _rows_in(parent: Source, children: Source) -> Indices:
             f"{children.name} has {len(children.samples):,} rows and {parent.name} has {len(parent.samples):,}, but "
             "each table needs one row for each trio."
         )
-    ids = pd.Index(parent.samples.full_ids)
-    rows = ids.get_indexer(children.samples.full_ids) if ids.is_unique else np.array([-1])
-    return rows if (rows >= 0).all() else np.arange(len(ids))
+    ids, in_order = pd.Index(parent.samples.full_ids), np.arange(len(parent.samples))
+    if not (ids.is_unique and parent.samples.named and children.samples.named):
+        return in_order
+    rows = ids.get_indexer(children.samples.full_ids)
+    if (found := rows >= 0).all():
+        return rows
+    # One mistyped id must not turn a match by id into one by order.
+    if 2 * found.sum() > len(rows) and (rows != in_order)[found].any():
+        raise InputError(
+            f"{parent.name} has most ids of {children.name}, in another order, but lacks "
+            f"{some(children.samples.iid[~found], 3)}. Give each trio one id in all three tables."
+        )
+    return in_order
 
 
 def _columns_in(parent: Source, children: Source) -> Indices:
+    """A parent's further columns are passed over unless they are SNPs."""
     own, theirs = pd.Index(children.snps["id"]), pd.Index(parent.snps["id"])
     if own.equals(theirs):
         return np.arange(len(own))
-    if (odd := own.symmetric_difference(theirs)).size or not theirs.is_unique:
+    for name in (name for name in own if name in parent.strays):
+        raise InputError(f"{parent.name} cannot be scanned at {name!r}: {parent.strays[name]()}.")
+    # The children's strays are refused later, unless --exclude names them.
+    odd = own.symmetric_difference(theirs).difference(list(children.strays))
+    if odd.size or not theirs.is_unique:
         raise InputError(
             f"{children.name} and {parent.name} must hold the same SNPs, but differ in "
-            f"{some(odd if odd.size else theirs[theirs.duplicated()], 3)}."
+            f"{some(odd if odd.size else theirs[theirs.duplicated()], 3)}. Name a trait with --pheno-name, "
+            "and a covariate with --covar-name."
         )
     return theirs.get_indexer(own)
 
@@ -95,10 +111,12 @@ def _with_trait(children: Source, parent: Source, options: StudyOptions, ledger:
     if options.pheno is not None or options.pheno_name:
         return children
     sheet = children.sheet
-    if extra := set(sheet.names) - set(parent.sheet.names) - meant(options.named_columns, sheet.names):
+    settled = {*parent.snps["id"], *meant(options.named_columns, sheet.names)}
+    settled.update(options.exclude if isinstance(options.exclude, tuple) else ())
+    if extra := [n for n in sheet.names if n not in settled and (n in children.strays or plain(n) in TRAIT_HEADERS)]:
         raise InputError(
-            f"{children.name} has columns that the parents lack: {some(sorted(extra), 3)}. Name the trait with "
-            "--pheno-name, or remove them if every child is affected."
+            f"{children.name} has columns that are no SNPs: {some(extra, 3)}. Name the trait with --pheno-name. "
+            f"If every child is affected, pass --exclude {shlex.quote(','.join(extra))}"
         )
     ledger.notes.append(f"No trait is named, so every child of {children.name} counts as affected.")
     data = sheet.data | {"affected": filled("case", len(children.samples))}

@@ -181,6 +181,41 @@ def test_three_tables_are_checked(tables):
             planned(tables, trios=True)
 
 
+def test_each_of_three_tables_may_have_its_own_ids_and_remarks(tables):
+    expected = planned(tables, trios=True).study.genotypes.doses(slice(None))
+    for path, role in zip(tables, ("child", "mother", "father"), strict=True):
+        frame = pd.read_csv(path, index_col=0).loc[[f"trio{number}" for number in range(200)]]
+        frame.set_axis(role + frame.index).rename_axis(role).assign(remark="checked twice").to_csv(path)
+    with pytest.raises(InputError, match=r"case\.csv has columns that are no SNPs: 'remark'.* --exclude remark"):
+        planned(tables, trios=True)
+    study = planned(tables, trios=True, exclude="remark").study
+    np.testing.assert_array_equal(study.genotypes.doses(slice(None)), expected)
+
+
+def test_a_status_in_all_three_tables_is_asked_about(tables):
+    for path in tables:
+        pd.read_csv(path).assign(status=[1, 1, 1, 0] * 50).to_csv(path, index=False)
+    with pytest.raises(InputError, match=r"'status'\. Name the trait with --pheno-name"):
+        planned(tables, trios=True)
+    assert len(planned(tables, trios=True, pheno_name="status").study.samples) == 2 * 150
+    assert len(planned(tables, trios=True, exclude="status").study.samples) == 2 * 200
+
+
+@pytest.mark.parametrize(
+    ("table", "old", "new", "message"),
+    [
+        (0, "AG", "#VALUE!", r"case\.csv has 1 column that cannot .* line 2 has '#VALUE!'"),
+        (1, "AG", "#VALUE!", r"mother\.csv cannot be scanned at 'rs\d+': line 2 has '#VALUE!'"),
+        (1, "rs", "RS", "differ in 'RS0'"),
+        (2, "trio7,", "trio 7,", r"father\.csv has most ids of .* lacks 'trio7'"),
+    ],
+)
+def test_a_mistake_in_one_of_three_tables_is_found_there(tables, table, old, new, message):
+    tables[table].write_text(tables[table].read_text().replace(old, new, 1))
+    with pytest.raises(InputError, match=message):
+        planned(tables, trios=True)
+
+
 def test_real_pedigrees_have_fewer_coins_than_pairs(public_data):
     plan = planned(public_data / "t1d_families/families", trios=True, permutations=40)
     families = plan.study.samples["fid"][::2].to_numpy()
