@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gpumdr.atomic import replacing
@@ -22,6 +23,9 @@ SUFFIXES = (".tsv", ".cells.tsv", ".json")
 
 _NAME_COLUMN = re.compile(r"(snp|chr|allele|other_allele|genotype|gene)(\d)")
 """Users' own text, in which `NA` may be a name."""
+_NUMBER_COLUMN = re.compile(r"rank|order|n|beta|se|p_adjusted|residual|(pos|dose|maf)\d")
+"""Those that later commands compute with."""
+_AS_WRITTEN = "Use the files as the scan wrote them."
 _EXTRA_NAME_COLUMN = re.compile(r"(snp|chr|gene|fid|iid|trait)\d?")
 
 
@@ -70,15 +74,17 @@ def load(prefix: str | Path) -> ResultTables:
     prefix = result_prefix(prefix)
     *tables, summary_file = output_paths(prefix)
     summary = _read_summary(summary_file)
-    models, cells = (_read_table(file, summary) for file in tables)
+    models, cells = _read_table(tables[0], summary, "model"), _read_table(tables[1], summary, "n")
     expected = {int(order): facts["models"] for order, facts in summary["orders"].items()}
     sizes = sum(expected.values()), int(models["model"].map(len).sum())
     for file, table, size in zip(tables, (models, cells), sizes, strict=True):
         if len(table) != size:
-            raise InputError(
-                f"{file} has {len(table):,} rows, but {summary_file} expects {size:,}. "
-                "Use the files as the scan wrote them."
-            )
+            raise InputError(f"{file} has {len(table):,} rows, but {summary_file} expects {size:,}. {_AS_WRITTEN}")
+    # A spreadsheet may have sorted the models, which later commands pair with their cells by order.
+    keys = [name for name in ("order", "rank") if name in models and name in cells]
+    models = models.sort_values(keys, ignore_index=True)
+    if not np.array_equal(models[keys].to_numpy().repeat(models["model"].map(len), axis=0), cells[keys]):
+        raise InputError(f"The ranks in {tables[1]} do not follow those in {tables[0]}. {_AS_WRITTEN}")
     extras = {name: Path(f"{prefix}{extra_suffix(name)}") for name in summary.get("extra_tables", ())}
     return ResultTables(models, cells, summary, {name: read_extra(file) for name, file in extras.items()})
 
@@ -90,7 +96,7 @@ def read_extra(file: Path) -> pd.DataFrame:
         missing = {name: ["NA"] for name in header if name not in names}
         table = pd.read_csv(file, sep="\t", dtype=dict.fromkeys(names, "str"), keep_default_na=False, na_values=missing)
     except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {file}: {error}. Use the files as the scan wrote them.") from None
+        raise InputError(f"Cannot read {file}: {error}. {_AS_WRITTEN}") from None
     return table.assign(**{name: _unguarded(table[name]) for name in names})
 
 
@@ -114,9 +120,11 @@ def _read_summary(file: Path) -> dict[str, Any]:
     return summary
 
 
-def _read_table(file: Path, summary: dict[str, Any]) -> pd.DataFrame:
+def _read_table(file: Path, summary: dict[str, Any], needed: str) -> pd.DataFrame:
     try:
         header = pd.read_csv(file, sep="\t", nrows=0).columns
+        if absent_columns := [name for name in ("rank", "snp1", needed) if name not in header]:
+            raise ValueError(f"its first line, split at tabs, has no column {absent_columns[0]!r}")
         names = {name: match for name in header if (match := _NAME_COLUMN.fullmatch(name))}
         dtypes = dict.fromkeys([*names, "verdict", "note"], "str") | {
             "statistic": "float64",
@@ -124,6 +132,9 @@ def _read_table(file: Path, summary: dict[str, Any]) -> pd.DataFrame:
         }
         missing = {name: ["NA"] for name in header if name not in names}
         table = pd.read_csv(file, sep="\t", dtype=dtypes, keep_default_na=False, na_values=missing, low_memory=False)
+        for name in filter(_NUMBER_COLUMN.fullmatch, header):
+            if len(table) and table[name].dtype.kind not in "iuf":
+                raise ValueError(f"its column {name!r} holds more than plain numbers")
         for name, match in names.items():
             absent = table["order"] < int(match[2]) if "order" in table else False
             if match[1] == "gene":
@@ -132,7 +143,7 @@ def _read_table(file: Path, summary: dict[str, Any]) -> pd.DataFrame:
                 absent |= table[f"snp{match[2]}"].isin(summary["factors"]) & (table[name] == "NA")
             table[name] = _unguarded(table[name].mask(absent) if absent is not False else table[name])
     except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"Cannot read {file}: {error}. Use the files as the scan wrote them.") from None
+        raise InputError(f"Cannot read {file}: {error}. {_AS_WRITTEN}") from None
     if "note" in table:
         table["note"] = _unguarded(table["note"])
     gapped = [name for name in header if re.fullmatch(r"(pos|dose)\d", name) and table[name].hasnans]

@@ -119,6 +119,27 @@ def test_results_that_cannot_be_read(tmp_path):
         load(tmp_path / "absent")
 
 
+def test_a_result_that_a_spreadsheet_saved_again(tmp_path):
+    prefix = shutil.copytree(STORED, tmp_path / "copy") / "result"
+    expected, (models, cells, _) = load(prefix), files.output_paths(prefix)
+
+    def turn_over(file):
+        header, *rows = file.read_text().splitlines(keepends=True)
+        file.write_text("".join([header, *rows[::-1]]))
+
+    turn_over(models)
+    pd.testing.assert_frame_equal(load(prefix).models, expected.models)
+    text = models.read_text()
+    for old, new, message in [("\t", ",", "no column 'rank'"), ("\t1000\t", "\t1,000\t", "'pos1' holds more than")]:
+        models.write_text(text.replace(old, new))
+        with pytest.raises(InputError, match=rf"result\.tsv: .*{message}"):
+            load(prefix)
+    models.write_text(text)
+    turn_over(cells)
+    with pytest.raises(InputError, match=r"ranks in .*result\.cells\.tsv do not follow"):
+        load(prefix)
+
+
 def test_format_1_still_opens(tmp_path):
     """The stored files are what version 0.1.0 wrote. Never regenerate them."""
     result = gpumdr.load(STORED / "result.json")
