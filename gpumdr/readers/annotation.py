@@ -64,6 +64,11 @@ def read_ranges(path: Path, snps: pd.DataFrame) -> pd.DataFrame | None:
         if not ranges:
             raise InputError(f"{path} has no feature of the type 'gene', and none with a gene_name or gene_id.")
     elif any(_has_range(each, 1) for each in fields[:2]) and not _lists_snps(fields, snps):
+        # In MAGMA's and NCBI's tables, a gene's number and its chromosome would pass for a chromosome and a start.
+        if all(_has_range(each, 2) for each in fields[1:] or fields):
+            raise InputError(
+                f"{path} seems to hold a name, a chromosome, a start and an end. Put the name last, as in BED."
+            )
         ranges = list(_bed_ranges(path))
     else:
         return None
@@ -85,7 +90,9 @@ def _feature(path: Path, number: int, line: str, keys: tuple[str, ...]) -> Range
     if not _is_feature(line):
         raise InputError(f"{path} line {number} is not a feature: nine fields between tabs, with a start and an end.")
     fields = line.split("\t")
-    attributes = {key: unquote(plain) or quoted or bare for key, plain, quoted, bare in _ATTRIBUTE.findall(fields[8])}
+    attributes = {
+        key: unquote(plain.strip()) or quoted or bare for key, plain, quoted, bare in _ATTRIBUTE.findall(fields[8])
+    }
     name = next(filter(None, map(attributes.get, keys)), None)
     return (name.removeprefix("gene:"), fields[0], int(fields[3]), int(fields[4])) if name else None
 

@@ -16,6 +16,7 @@ Words = NDArray[np.object_]
 
 NOBODY = "0"
 """PLINK's id for an unknown family or parent."""
+_NO_PARENT = ["", "NA", ".", "-9", "0.0", "0E+00", "\N{FULLWIDTH DIGIT ZERO}"]
 MALE, FEMALE = 1, 2
 
 
@@ -50,8 +51,7 @@ class Samples:
     ) -> Samples:
         nobody = filled(NOBODY, len(iid))
         father, mother = (
-            nobody if ids is None else np.where(pd.Index(ids).isin(["", "NA", ".", "-9", "0.0", "0E+00"]), NOBODY, ids)
-            for ids in (father, mother)
+            nobody if ids is None else np.where(pd.Index(ids).isin(_NO_PARENT), NOBODY, ids) for ids in (father, mother)
         )
         codes = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
         sexes = np.zeros(len(iid), np.int8)

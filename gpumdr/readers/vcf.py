@@ -9,8 +9,9 @@ import threading
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
@@ -87,12 +88,25 @@ def _check_end(path: Path) -> None:
                 raise InputError(f"{path} is truncated: it lacks bgzip's last block. Copy or write it again.")
 
 
-def _check_start(path: Path) -> None:
+@contextmanager
+def _unzipped(path: Path) -> Iterator[BufferedIOBase]:
+    """By its content, as htslib does. A damaged file is left for htslib to refuse."""
     with path.open("rb") as raw, suppress(OSError, EOFError, zlib.error):
-        # By its content, as htslib does.
-        file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_BGZF_END[:2]) else raw
+        yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_BGZF_END[:2]) else raw
+
+
+def _check_start(path: Path) -> None:
+    with _unzipped(path) as file:
         if not file.read(16).startswith((b"##fileformat=VCF", b"BCF")):
             raise InputError(f"{path} does not start as a VCF must. Its first line should be ##fileformat=VCFv4.2")
+
+
+def _has_only(path: Path, n_records: int) -> bool:
+    """Whether nothing but blank lines follows that many records. htslib fails on a second one."""
+    with _unzipped(path) as file:
+        if file.readline().startswith(b"##"):
+            return n_records == sum(not line.isspace() and not line.startswith(b"#") for line in file)
+    return False
 
 
 def _open(path: Path, **settings: Any) -> Any:
@@ -116,6 +130,7 @@ def _records(reader: Any, path: Path) -> Iterator[Any]:
     # cyvcf2 crashes on the malformed calls of an undeclared chromosome. A reader without samples, which is ten times
     # as quick, therefore goes one record ahead, and each chromosome is declared in time.
     place, ahead, declared = "its first record", _open(path, samples=[], lazy=True), set()
+    n_records = 0
     try:
         for site in ahead:
             if (chromosome := site.CHROM) not in declared and chromosome.strip():
@@ -128,8 +143,11 @@ def _records(reader: Any, path: Path) -> Iterator[Any]:
             if not chromosome.strip() or (not record.FORMAT and str(record).count("\t") < _SITE_COLUMNS):
                 raise ValueError
             yield record
+            n_records += 1
             place = f"the record after {record.CHROM}:{record.POS}"
     except Exception:
+        if _has_only(path, n_records):
+            return
         raise InputError(
             f"{path} is truncated or malformed at {place}. Remove any blank line or stray spaces there, and check "
             "that it has a call for each sample. Or copy or write the file again."

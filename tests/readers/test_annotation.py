@@ -36,6 +36,9 @@ FILES = {
             "ACGT",
         ]
     ),
+    "padded.gff3": tabbed(
+        ["chr1 | x | gene | 100 | 200 | . | + | . | Name=A B ;ID=1", "chr2 | x | gene | 1 | 50 | . | - | . | ID=C  "]
+    ),
     "gencode.gtf.gz": tabbed(
         [
             "#!genome-build 1",
@@ -65,6 +68,7 @@ def test_each_format_gives_the_same_ranges(name, tmp_path):
     ("text", "message"),
     [
         ("1 10 20 A\n1 30 25 B\n", "line 2 must have a chromosome"),
+        ("1 19 5885 5886 - A1BG\n2 12 9220 9268 - A2M\n", "Put the name last"),
         ("1 30 25 B\n1 10 20 A\n", "line 1 must have a chromosome"),
         (FILES["gencode.gtf.gz"] + "chr2\tx\tgene\t7", "line 5 is not a feature"),
         (tabbed(["1 | x | repeat | 1 | 9 | . | . | . | ID=r"]), "no feature of the type 'gene'"),

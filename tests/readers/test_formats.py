@@ -87,9 +87,10 @@ def test_a_cut_vcf_is_refused(tmp_path):
         load(write_vcf(tmp_path / "s.vcf", records, ids(3)), pheno=[0, 1, 0])
 
 
-def test_a_vcf_may_end_in_blank_lines_but_not_in_half_a_site(tmp_path):
+@pytest.mark.parametrize("blank", ["\n", "\n\n\n", "  \n", "\t" * 11 + "\n"])
+def test_a_vcf_may_end_in_blank_lines_but_not_in_half_a_site(tmp_path, blank):
     vcf = write_vcf(tmp_path / "s.vcf", [("1", "a", "A", ["0/0", "0/1", "1/1"])], ids(3))
-    edit_lines(vcf, lambda lines: [*lines, "\n"])
+    edit_lines(vcf, lambda lines: [*lines, blank])
     assert doses_of(load(vcf, pheno=[0, 1, 0])).tolist() == [[0, 1, 2]]
     edit_lines(vcf, lambda lines: [*lines, "1\t5\tb"])
     with pytest.raises(InputError, match="malformed at the record after 1:1"):

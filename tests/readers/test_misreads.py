@@ -236,6 +236,11 @@ def test_whole_numbers_that_pandas_wrote_with_a_point(tmp_path):
     assert study.samples[["father", "sex"]].to_numpy().tolist() == [["0", 1], ["0", 2]] * 31
 
 
+def test_a_full_width_zero_names_no_parent(tmp_path):
+    bed = write_bed(tmp_path / "s", DOSES, STATUS + 1, father=["\N{FULLWIDTH DIGIT ZERO}"] * 62)
+    assert set(load(bed).samples["father"]) == {"0"}
+
+
 def test_a_header_on_a_fam_is_no_sample(bed, tmp_path):
     fam = tmp_path / f"{bed.name.removesuffix('.bed')}.fam"
     written(fam, "fid iid pat mat sex status\n" + fam.read_text())
