@@ -81,8 +81,8 @@ def replicate(result: ResultTables | str | Path, source: Any, options: Replicate
             raise InputError(f"A scan with --{name} cannot be replicated, because its result does not hold the {what}.")
     if options.out:
         _refuse_a_scan_s_prefix(options.out)
-        inputs = [source, options.pheno, options.covar, options.keep, options.remove, options.sample, options.kinship]
-        paths = [path for given in inputs for path in input_paths(given)]
+        named = [value for name, value in vars(options).items() if name != "out" and isinstance(value, Path)]
+        paths = [*input_paths(source), *named]
         files.check_destination(options.out, options.force, paths, SUFFIXES)
     frozen = [model for order in discovery.orders for model in _freeze(discovery, order, options.top)]
     needed = dict.fromkeys(snp for model in frozen for snp in model.snps)

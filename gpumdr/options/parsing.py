@@ -111,8 +111,10 @@ def integer(low: int, high: int | None = None) -> Parser:
 
 
 def number(low: float, high: float) -> Parser:
-    expected = f"a number from {low} to {high}"
-    return Parser(lambda value: _require(low <= float(value) <= high, float(value)), "X", expected, "float")
+    def convert(value: Any) -> float:
+        return _require(not isinstance(value, bool) and low <= float(value) <= high, float(value))
+
+    return Parser(convert, "X", f"a number from {low} to {high}", "float")
 
 
 def registered(choices: Collection[str]) -> Parser:
@@ -182,8 +184,13 @@ fraction = Parser(_fraction, "K/N", "K/N with K from 1 to N, such as 3/8", "str 
 def read_toml(file: str | os.PathLike[str]) -> dict[str, Any]:
     try:
         return tomllib.loads(Path(file).expanduser().read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {file} as a TOML config file: {error}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(
+            f"Cannot read {file} as a TOML config file: {error}. It must be UTF-8, with lines such as maf = 0.05. "
+            "Put text in quotes, and a path with backslashes in single quotes."
+        ) from None
 
 
 def _convert(cls: Any, given: Mapping[str, Any], where: str) -> dict[str, Any]:
@@ -193,6 +200,8 @@ def _convert(cls: Any, given: Mapping[str, Any], where: str) -> dict[str, Any]:
     for key, value in given.items():
         name = key.replace("_", "-")
         field = fields.get(name) or aliases.get(name)
+        if field is None and where and isinstance(value, dict):
+            raise InputError(f"Unknown section [{key}]{where}. Remove that line, and put its options before any other.")
         if field is None:
             near = difflib.get_close_matches(name, fields, n=1)
             advice = f"Did you mean {near[0]!r}?" if near else "The options are: " + ", ".join(fields)

@@ -178,7 +178,9 @@ def _why_no_match(samples: Samples, origin: str, header: Sequence[str], columns:
     likely = [
         position
         for position, words in columns.items()
-        if 2 * len(set(words)) > len(words) and not counts_rows(words) and not re.fullmatch(r"-?\d+[.,]\d+", words[0])
+        if len(set(words)) > (0.9 if words[0].isdecimal() else 0.5) * len(words)
+        and not counts_rows(words)
+        and not re.fullmatch(r"-?\d+[.,]\d+", words[0])
     ]
     for position in [named.iid] if named and named.iid in columns else likely[:1]:
         fid = IdColumns.at(position, header).fid if header else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Container
 from itertools import dropwhile, takewhile, zip_longest
 from pathlib import Path
@@ -94,6 +95,8 @@ def listed_names(given: Path | tuple[str, ...], option: str, known: pd.Index, or
     if not isinstance(given, Path):
         found = set(known[known.isin(given)])
         for name in (name for name in given if name not in found):
+            if os.path.isfile(name):
+                raise InputError(f"{option} takes one file, or a list of ids, and {name!r} is a file in a list.")
             raise InputError(f"{option}: there is no such file, and {name!r} is not in {origin}.")
         return found
     ids = set(known.to_numpy())

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gpumdr.errors import InputError
 from gpumdr.readers.columns import TEXT, Column, as_words, spelled_as
 from gpumdr.readers.progress import Meter
-from gpumdr.readers.text import Row
+from gpumdr.readers.text import WORKBOOKS, Row
 from gpumdr.words import some
 
 PEDIGREE_COLUMNS = ("FID", "PAT", "MAT", "SID", "SEX")
@@ -74,6 +74,10 @@ def find_column(name: str, option: str, sheets: Sequence[Sheet], missing_codes: 
         if (found := spelled_as(name, sheet.data)) is not None:
             return sheet.column(found, missing_codes)
     listed = " ".join(f"{sheet.origin} has {some(sheet.names, 15)}." for sheet in sheets if sheet.names)
+    if any(other.partition(",")[0] == name for sheet in sheets for other in sheet.names):
+        listed += " Commas separate the names in an option, so rename a column that has one."
+    if any(sheet.origin.lower().endswith(WORKBOOKS) for sheet in sheets):
+        listed += " Only a workbook's first sheet is read."
     raise InputError(
         f"{option} names {name!r}, but there is no such column. "
         + (listed or "Give the file that holds it with --pheno or --covar.")

@@ -25,8 +25,15 @@ from gpumdr.words import some
 
 
 def are_trio_tables(paths: list[Path]) -> bool:
-    """Three tables could also be three chromosomes, but then they would have PLINK's columns of parents."""
-    return len(paths) == 3 and "PAT" not in map(str.upper, next(read_rows(paths[0]))[1])
+    """With PLINK's columns of parents, several tables are parts of a genome."""
+    if "PAT" in map(str.upper, next(read_rows(paths[0]))[1]):
+        return False
+    if len(paths) != 3:
+        raise InputError(
+            f"--trios needs parents, which {paths[0]} does not name. Give three tables: the children's, and then "
+            "each parent's. Or give PLINK files, or a table that starts with FID, IID, PAT, MAT and SEX."
+        )
+    return True
 
 
 def _rows_in(parent: Source, children: Source) -> Indices:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import shlex
+
 import numpy as np
+import pandas as pd
 
 from gpumdr.errors import InputError
 from gpumdr.options.study import StudyOptions
 from gpumdr.readers.ledger import Ledger, Mask
 from gpumdr.readers.lists import listed_samples
-from gpumdr.readers.samples import Samples
+from gpumdr.readers.samples import Samples, readable
 from gpumdr.readers.source import Source
 from gpumdr.study.chromosomes import NOT_AUTOSOMES, Chromosomes
 from gpumdr.study.gene_lists import SnpLists
@@ -21,11 +24,15 @@ def choose_samples(samples: Samples, options: StudyOptions, ledger: Ledger) -> M
         ledger.drop("samples", kept, ~listed_samples(options.keep, samples, options.id_name, ledger), "not in --keep")
     if options.remove:
         ledger.drop("samples", kept, listed_samples(options.remove, samples, options.id_name, ledger), "in --remove")
+    if not pd.Index(samples.iid).is_unique and (ids := pd.Index(samples.full_ids[kept])).has_duplicates:
+        twice = ids[ids.duplicated()].unique()
+        note = f"{samples.origin} repeats {counted(len(twice), 'sample id')}. Each row is read as a sample of its own."
+        ledger.note_samples(note, f"Repeated in {samples.origin}", map(readable, twice))
     return kept
 
 
 def _refuse_strays(source: Source, names: list[str]) -> None:
-    example = ",".join(names) if len(names) <= 8 else "FILE"
+    example = shlex.quote(",".join(names)) if len(names) <= 8 and "," not in "".join(names) else "FILE"
     raise InputError(
         f"{source.name} has {counted(len(names), 'column')} that cannot be scanned as genotypes: "
         f"{some(names, 12)}. In {names[0]!r}, {source.strays[names[0]]()}. Correct that; or name such "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,12 @@ from gpumdr.errors import InputError
 from gpumdr.options.null_model import CovariateKinds
 from gpumdr.options.study import ALL_TRAITS, StudyOptions
 from gpumdr.readers.columns import Column, spelled_as, to_number
+from gpumdr.readers.ids import plain
 from gpumdr.readers.ledger import Ledger, Mask
 from gpumdr.readers.samples import FEMALE, MALE
 from gpumdr.readers.sheets import Sheet, expand_ranges, find_column, meant
 from gpumdr.readers.source import Source
+from gpumdr.readers.text import MAX_TITLE_LINES, read_lines
 from gpumdr.readers.trait_files import SheetReader
 from gpumdr.study import repeats, traits
 from gpumdr.study.covariates import as_declared
@@ -48,8 +51,10 @@ class Sheets:
             if covar.owners is not None:
                 repeats.refuse(covar, source.samples, holds_trait=False)
         headers = [name for sheet in (pheno, covar, source.sheet) if sheet for name in sheet.header]
-        if options.id_name and not meant([options.id_name], headers) and not options.keep and not options.remove:
-            raise InputError(f"--id-name names {options.id_name!r}, but no table has such a column.")
+        if options.id_name and not meant([options.id_name], headers):
+            lists = (islice(read_lines(path), MAX_TITLE_LINES + 1) for path in (options.keep, options.remove) if path)
+            if not any(plain(options.id_name) in plain(line) for lines in lists for _, line in lines):
+                raise InputError(f"--id-name names {options.id_name!r}, but no table has such a column.")
         return cls(pheno, covar, source.sheet)
 
     def trait_names(self, options: StudyOptions) -> list[str]:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +18,14 @@ def test_an_input_under_the_home_folder_is_never_replaced(tmp_path, monkeypatch)
     (tmp_path / "second.tsv").write_text("genotypes")
     with pytest.raises(InputError, match="would overwrite the input"):
         check_destination(tmp_path / "second", True, ["~/second.tsv"])
+
+
+def test_a_replication_never_replaces_a_list_that_it_reads(bed, tmp_path):
+    (listed := tmp_path / "known.tsv").write_text("rs3\n")
+    result = Path(__file__).parents[1] / "results/format1/result"
+    with pytest.raises(InputError, match="would overwrite the input"):
+        gpumdr.replicate(result, bed, condition=listed, out=tmp_path / "known", force=True)
+    assert listed.read_text() == "rs3\n"
 
 
 def test_a_simulation_never_replaces_its_model(tmp_path):
