@@ -51,9 +51,9 @@ def read_kinship(given: Path, study: Study) -> Any:
     rows, size = _rows_by_id(ids[0], study) if ids else _rows_by_order(study)
     try:
         matrix = _listed(file, ids[0], size) if _LISTED.search(file.name) else _numbers(file, size)
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (OSError, ValueError, EOFError) as error:
+    except Exception as error:  # Each decompressor has exceptions of its own.
         raise InputError(f"Cannot read {file} as a relationship matrix of GCTA, PLINK or GEMMA: {error}") from None
     dense = isinstance(matrix, np.ndarray)
     matrix = _square(matrix, rows, size, file, bool(ids)) if dense else matrix[rows][:, rows]

@@ -77,9 +77,9 @@ def load(prefix: str | Path) -> ResultTables:
     models, cells = _read_table(tables[0], summary, "model"), _read_table(tables[1], summary, "n")
     expected = {int(order): facts["models"] for order, facts in summary["orders"].items()}
     sizes = sum(expected.values()), int(models["model"].map(len).sum())
-    for file, table, size in zip(tables, (models, cells), sizes, strict=True):
+    for file, table, size, other in zip(tables, (models, cells), sizes, (summary_file, tables[0]), strict=True):
         if len(table) != size:
-            raise InputError(f"{file} has {len(table):,} rows, but {summary_file} expects {size:,}. {_AS_WRITTEN}")
+            raise InputError(f"{file} has {len(table):,} rows, but {other} expects {size:,}. {_AS_WRITTEN}")
     # A spreadsheet may have sorted the models, which later commands pair with their cells by order.
     keys = [name for name in ("order", "rank") if name in models and name in cells]
     models = models.sort_values(keys, ignore_index=True)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,12 @@ def within(ranges: pd.DataFrame, snps: pd.DataFrame, naming: Naming) -> pd.DataF
     return pd.concat(found[1:] or found, ignore_index=True).drop_duplicates()
 
 
+def _spelled_alike(names: Iterable[str]) -> list[str]:
+    firsts: dict[str, str] = {}
+    pairs = ((firsts.setdefault(normalize("NFKC", name).casefold().rstrip("."), name), name) for name in names)
+    return [f"{first} and {name}" for first, name in pairs if first != name]
+
+
 @dataclass(frozen=True, eq=False)
 class Genes:
     names: frozenset[str]
@@ -59,6 +66,9 @@ class Genes:
             by_id = listed_genes(path, snps["id"].to_numpy(object))
             members = pd.DataFrame({"gene": snps["id"].map(by_id).to_numpy(object), "row": range(len(snps))}).dropna()
             names = by_id.values()
+            # They cannot be refused: in the fly, dl and Dl are two genes.
+            if alike := _spelled_alike(members["gene"].unique()):
+                ledger.notes.append(f"{path} has names that look alike, and are taken for two genes: {some(alike)}.")
             advice = f"It must be plain BED, GFF3 or GTF, or hold ids such as {some(snps['id'], 1)} with genes."
         else:
             margin = round(1000 * (options.gene_window or 0))

@@ -138,6 +138,8 @@ def test_a_large_sibship_does_not_become_a_component(rng):
         ("plink1.9", ["--make-rel", "square0"], ".rel"),
         ("plink2", ["--make-rel", "bin"], ".rel.bin"),
         ("plink2", ["--make-rel", "square"], ""),
+        ("plink2", ["--make-rel", "zs"], ""),
+        ("plink2", ["--make-grm-list", "zs"], ".grm.zst"),
     ],
 )
 def test_kinship_files_are_matched_by_id(rng, tmp_path, plink, program, flags, ending):

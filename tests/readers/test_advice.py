@@ -64,6 +64,12 @@ def test_a_repeated_sample_is_noted(tmp_path):
     assert "repeats 1 sample id" in " ".join(study.notes)
 
 
+def test_a_gene_in_two_spellings_is_noted(bed, tmp_path):
+    study = load(bed, genes=written(tmp_path / "genes", "rs0 APOE\nrs1 Apoe\nrs2 APOE\nrs3 CLU\n"))
+    assert study.snps["gene"][:4].tolist() == ["APOE", "Apoe", "APOE", "CLU"]
+    assert "taken for two genes: 'APOE and Apoe'." in " ".join(study.notes)
+
+
 @pytest.mark.parametrize("count", [1, 2])
 def test_trios_need_three_tables(tmp_path, count):
     with pytest.raises(InputError, match="Give three tables"):

@@ -64,6 +64,20 @@ def test_two_columns_that_could_be_the_ids_are_asked_about(tmp_path):
         load(bed, pheno=sheet(pheno, age=20 + NUMBERS % 9, y=VALUES), pheno_name="y")
 
 
+@pytest.mark.parametrize("name", ["IID", "sample_id"])
+def test_a_usual_name_decides_between_two_columns_that_match(tmp_path, name):
+    bed = write_bed(tmp_path / "s", DOSES, STATUS + 1, fid=NUMBERS.astype(str), iid=NUMBERS.astype(str))
+    pheno = sheet(tmp_path / "y.txt", plot=NUMBERS[::-1], **{name: NUMBERS}, y=VALUES)
+    np.testing.assert_array_equal(load(bed, pheno=pheno, pheno_name="y").trait.outcome, VALUES)
+
+
+def test_row_numbers_never_match_numbered_samples(tmp_path):
+    bed = write_bed(tmp_path / "s", DOSES, STATUS + 1, fid=NUMBERS.astype(str), iid=NUMBERS.astype(str))
+    pd.DataFrame({"y": VALUES}, NUMBERS).to_csv(tmp_path / "y.csv")
+    with pytest.raises(InputError, match="has no column of sample ids"):
+        load(bed, pheno=tmp_path / "y.csv")
+
+
 def test_another_family_is_another_sample(tmp_path):
     bed = write_bed(tmp_path / "s", DOSES, STATUS + 1, fid=FAMILIES)
     with pytest.raises(InputError, match=r"No sample id in .*y.txt \('G P61'"):
