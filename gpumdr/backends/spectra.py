@@ -19,7 +19,7 @@ from gpumdr.tables.counting import CodingBatch, bytes_per_resample, recount
 
 Built = TypeVar("Built")
 
-_STORED_BYTES = 2**17
+_STORED_BYTES = 2**18
 """Of one permutation. Larger ones are worked out again for each table, which takes as long as counting it."""
 _PLACES_AT_ONCE = 2**18
 

@@ -1,15 +1,27 @@
-"""A much tighter bound than `Bound.T_RATIO` for a statistic that pools labelled cells.
-
-It costs as much as recounting ten thousand samples, so only large studies use it.
-"""
+"""A much tighter bound than `Bound.T_RATIO` for a statistic that pools labelled cells."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from gpumdr.arrays import Floats
-from gpumdr.tables.cells import ratio
-from gpumdr.tables.main_effects import main_effects
+from gpumdr.jit import compiled, inlined, subroutine
+from gpumdr.simd import Vector, Vectors, full, magnitude, maximum, scratch, sqrt, vectors, where
+from gpumdr.tables.main_effects import (
+    MAX_CELLS,
+    MAX_ENTRIES,
+    MAX_TERMS,
+    CellDesign,
+    add_cell,
+    clear,
+    factorise,
+    from_lanes,
+    main_effects,
+    predict,
+    project,
+    solve,
+    to_lanes,
+)
 from gpumdr.tables.screens import MainEffect, Screen
 
 _MOST_IN_DOUBT = 3
@@ -29,34 +41,71 @@ def pooled_t(screen: Screen, n: Floats, sums: Floats, squares: tuple[Floats, flo
 
     assert screen.pooling
     design = main_effects(round(np.log(n.shape[1]) / np.log(3)), _ADJUSTMENTS[screen.main_effect])
-    terms = np.array(
-        [np.bincount(own[:length], minlength=design.n_terms) for own, length in zip(*design[:2], strict=True)], float
-    )
-    weighted = n[:, :, None] * terms
-    inverse = np.linalg.pinv(terms.T @ weighted, 1e-12, hermitian=True)
-    fitted = (inverse @ (sums @ terms)[:, :, None])[:, :, 0] @ terms.T
-    residuals, explained, size = sums - n * fitted, (sums * fitted).sum(axis=1), n.sum(axis=1)
-
-    def roots(sets: Floats) -> Floats:
-        """[table, set]: the length of the trait's projection on each of [table, set, cell], after the main effects."""
-        totals = sets @ weighted
-        variances = (sets @ n[:, :, None])[:, :, 0] - (totals @ inverse * totals).sum(axis=2)
-        lengths = np.abs(sets @ residuals[:, :, None])[:, :, 0]
-        return ratio(lengths, np.sqrt(np.where(variances > _LEAST_VARIANCE, variances, 0)))
-
-    sizes, which = np.unique(size, return_inverse=True)
+    sizes, which = np.unique(n.sum(axis=1), return_inverse=True)
     critical = -stdtrit(np.maximum(sizes - 2, 1), screen.pooling.cell_alpha / 2)[which]
-    least, most = (np.sqrt(np.maximum(each - explained, 0)) for each in squares)
-    low = critical * (least - error) / np.sqrt(np.maximum(size - 2, 0) + critical**2)
-    high = critical * (most + error) / np.sqrt(np.maximum(size - 1 - design.n_terms, 0) + critical**2)
-    own, large = roots(np.eye(n.shape[1])), n >= screen.pooling.min_cell
-    sure = large & (size[:, None] - n >= screen.pooling.min_cell) & (own - error > high[:, None])
-    doubtful = large & ~sure & (own + error >= low[:, None])
-    # Each choice of the doubtful cells is a number, with a bit for each.
-    bits = np.minimum(doubtful.cumsum(axis=1) - doubtful, _MOST_IN_DOUBT)
-    chosen = sure[:, None] | doubtful[:, None] & (np.arange(2**_MOST_IN_DOUBT)[:, None] >> bits[:, None] & 1 > 0)
-    best = np.maximum(*(roots(1.0 * (chosen & side[:, None])).max(axis=1) for side in (residuals > 0, residuals < 0)))
-    bottom = np.sqrt(np.maximum(squares[0] - ratio(sums**2, n).sum(axis=1), 0)) - error
-    # If the error could turn a residual's sign, a cell might belong to either side.
-    known = (doubtful.sum(axis=1) <= _MOST_IN_DOUBT) & (low > 2 * error) & (bottom > 0)
-    return np.where(known, ratio(np.sqrt(np.maximum(size - 2, 0)) * (best + error), bottom) * (1 + 1e-6), np.inf)
+    limits = to_lanes(np.column_stack(np.broadcast_arrays(critical, *squares)))
+    bounds = np.empty_like(limits[:, :1])
+    _bound_groups(design, to_lanes(n), to_lanes(sums), limits, screen.pooling.min_cell, float(error), bounds)
+    return from_lanes(bounds, len(n))[:, 0]
+
+
+@inlined
+def _root(value: Vector) -> Vector:
+    return sqrt(maximum(value, 0.0))
+
+
+@subroutine
+def _projection(
+    design: CellDesign, factor: Vectors, n: Vectors, residuals: Vectors, chosen: Vectors, cells: range
+) -> Vector:
+    """The length of the trait's projection on a set of cells, after the main effects. `chosen` is 1 in the set."""
+    totals, size, residual = scratch(np.float64, MAX_TERMS), full(0.0), full(0.0)
+    clear(totals, design.n_terms)
+    for cell in cells:
+        size, residual = size + chosen[cell] * n[cell], residual + chosen[cell] * residuals[cell]
+        add_cell(design, cell, chosen[cell] * n[cell], totals)
+    variance = size - project(factor, design.n_terms, totals)
+    return where(variance > _LEAST_VARIANCE, magnitude(residual) / sqrt(variance), 0.0)
+
+
+@compiled
+def _bound_groups(
+    design: CellDesign, all_n: Floats, all_sums: Floats, limits: Floats, min_cell: int, error: float, bounds: Floats
+) -> None:
+    factor, coefficients = scratch(np.float64, MAX_ENTRIES), scratch(np.float64, MAX_TERMS)
+    residuals, chosen = scratch(np.float64, MAX_CELLS), scratch(np.float64, MAX_CELLS)
+    # [cell]: -1 if it is surely labelled, 0 if surely not, or else its number among the doubtful ones.
+    states, cells = scratch(np.float64, MAX_CELLS), range(len(design.lengths))
+    for group in range(len(bounds)):
+        n, sums, own = vectors(all_n)[group], vectors(all_sums)[group], vectors(limits)[group]
+        critical, least, most = own[0], own[1], own[2]
+        factorise(design, n, factor)
+        explained, size, between = solve(design, factor, sums, coefficients), full(0.0), full(0.0)
+        for cell in cells:
+            size, between = size + n[cell], between + sums[cell] * sums[cell] / maximum(n[cell], 1.0)
+            residuals[cell], chosen[cell] = sums[cell] - n[cell] * predict(design, cell, coefficients), 1.0
+        square = critical * critical
+        low = critical * (_root(least - explained) - error) / sqrt(maximum(size - 2, 0.0) + square)
+        high = critical * (_root(most - explained) + error) / sqrt(maximum(size - 1 - design.n_terms, 0.0) + square)
+        n_doubtful = best = full(0.0)
+        for cell in cells:
+            length, large = (
+                _projection(design, factor, n, residuals, chosen, range(cell, cell + 1)),
+                n[cell] >= min_cell,
+            )
+            sure = large & (size - n[cell] >= min_cell) & (length - error > high)
+            doubtful = where(sure, 0.0, where(large & (length + error >= low), full(1.0), 0.0))
+            n_doubtful += doubtful
+            states[cell] = where(sure, -1.0, doubtful * n_doubtful)
+        # A choice has a bit for the side, and then one for each doubtful cell.
+        for choice in range(2 << _MOST_IN_DOUBT):
+            for cell in cells:
+                labelled = states[cell] < 0.0
+                for number in range(1, _MOST_IN_DOUBT + 1):
+                    labelled = labelled | (states[cell] == number) if choice >> number & 1 else labelled
+                chosen[cell] = where(labelled & (residuals[cell] * (1 - 2 * (choice & 1)) > 0.0), full(1.0), 0.0)
+            best = maximum(_projection(design, factor, n, residuals, chosen, cells), best)
+        bottom = _root(least - between) - error
+        # If the error could turn a residual's sign, a cell might belong to either side.
+        known = (n_doubtful <= _MOST_IN_DOUBT) & (low > 2 * error) & (bottom > 0.0)
+        vectors(bounds)[group, 0] = where(known, _root(size - 2) * (best + error) / bottom * (1 + 1e-6), np.inf)

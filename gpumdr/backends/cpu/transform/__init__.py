@@ -13,7 +13,7 @@ from gpumdr.backends.cpu.transform.grid import Grid
 from gpumdr.backends.cpu.transform.kernel import Anchors, Partners, screen_partners
 from gpumdr.backends.cpu.transform.limits import limits_of, rounding_error
 from gpumdr.backends.cpu.transform.queue import Queue
-from gpumdr.backends.cpu.transform.rows import Int32s, rows_of, rows_of_everyone
+from gpumdr.backends.cpu.transform.rows import MASKED, Int32s, rows_of, rows_of_everyone
 from gpumdr.backends.cpu.transform.shorts import SHORT_LANES
 from gpumdr.backends.cpu.transform.stages import Room
 from gpumdr.backends.cpu.transform.terms import CHUNK, TermTable, list_terms, term_table
@@ -32,11 +32,11 @@ _MARGIN_BYTES = 2**23
 _BUNDLE = 4
 _LEAST_FOR_BUNDLES = 50_000
 """Terms, which then no longer stay in cache."""
-_LEAST_FOR_RUNS = 64
-"""Samples for each bucket and class. Shorter runs cost more to start than they save."""
+_LEAST_FOR_RUNS = 64 if MASKED else np.inf
+"""Samples for each bucket and class. Shorter runs cost more to start than they save. Without masks, all do."""
 _SIEVE_GAIN = 500
 """What the sieve saves on a pair, as samples that could be counted again in that time."""
-_LEAST_FOR_LABELS = 15_000
+_LEAST_FOR_LABELS = 2000
 """Samples, from which the bound on the cells' labels saves more than it costs."""
 _LEAST_K2_SHARE = 0.25
 """With a rarer category, nearly every table would pass the first stage."""
