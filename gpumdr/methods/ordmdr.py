@@ -28,8 +28,28 @@ MAX_CLASSES = 20
 
 
 def _predicted(tables: Tables) -> NDArray[np.intp]:
+    """[table, part, cell]"""
+    predicted = np.zeros((*tables.counts.shape[:2], tables.counts.shape[3]), np.intp)
+    _predict(np.ascontiguousarray(tables.counts), predicted)
+    return predicted
+
+
+@compiled
+def _predict(counts: Floats, predicted: NDArray[np.intp]) -> None:
     """Equal fractions divide to equal numbers, so a tie, or an empty cell, goes to the lowest class."""
-    return cells.ratio(tables.counts, cells.total(tables.counts)).argmax(axis=-2)
+    n_tables, n_parts, n_classes, n_cells = counts.shape
+    largest = np.empty(n_cells)
+    for table in range(n_tables):
+        for part in range(n_parts):
+            largest[:] = 0
+            for class_ in range(n_classes):
+                size = 0.0
+                for cell in range(n_cells):
+                    size += counts[table, part, class_, cell]
+                for cell in range(n_cells):
+                    share, leader = counts[table, part, class_, cell] / max(size, 1), predicted[table, part, cell]
+                    predicted[table, part, cell] = class_ if share > largest[cell] else leader
+                    largest[cell] = max(largest[cell], share)
 
 
 @compiled
@@ -38,8 +58,10 @@ def _tau_b(predicted: NDArray[np.intp], counts: Floats, taus: Floats) -> None:
     confusion, lower = np.empty((n_classes, n_classes)), np.empty(n_classes)
     for table, part in np.ndindex(taus.shape):
         confusion[:] = 0
-        for actual, cell in np.ndindex(counts.shape[2:]):
-            confusion[predicted[table, part, cell], actual] += counts[table, part, actual, cell]
+        for cell in range(counts.shape[3]):
+            row = np.uint64(predicted[table, part, cell])
+            for actual in range(n_classes):
+                confusion[row, actual] += counts[table, part, actual, cell]
         # `lower` holds the actual classes of the samples with a lower prediction than the current one.
         lower[:] = 0
         concordance = n = untied_predictions = 0.0
@@ -77,7 +99,7 @@ class OrdinalMdr(Classifier):
 
     def judge(self, training: Tables, tested: Tables) -> Floats:
         taus = np.empty(tested.counts.shape[:2])
-        _tau_b(np.ascontiguousarray(_predicted(training)), np.ascontiguousarray(tested.counts), taus)
+        _tau_b(_predicted(training), np.ascontiguousarray(tested.counts), taus)
         return taus
 
     def label(self, whole: Tables) -> NDArray[np.str_]:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
+from gpumdr.jit import compiled
 from gpumdr.tables import cells, folds, measures
 from gpumdr.tables.classifier import Classifier
 from gpumdr.tables.coding import Tables
@@ -24,9 +25,26 @@ if TYPE_CHECKING:
     from gpumdr.study.model import Study
 
 
-def _coverage(known: cells.Flags, tables: Tables) -> Floats:
-    n = tables.counts.sum(axis=-2)
-    return cells.ratio((n * known).sum(axis=-1), n.sum(axis=-1))
+@compiled
+def _pool(high: cells.Flags, known: cells.Flags, counts: Floats, pooled: Floats) -> None:
+    """Into [L, H or O; category, table, set]. In one pass, since every table of a scan comes here."""
+    for table, part, category in np.ndindex(counts.shape[:3]):
+        everyone = classified = at_risk = 0.0
+        for cell in range(counts.shape[3]):
+            count = counts[table, part, category, cell]
+            everyone += count
+            classified += count * known[table, part, cell]
+            at_risk += count * (known[table, part, cell] & high[table, part, cell])
+        pooled[0, category, table, part] = classified - at_risk
+        pooled[1, category, table, part] = at_risk
+        pooled[2, category, table, part] = everyone - classified
+
+
+def _confusion_and_coverage(high: cells.Flags, known: cells.Flags, tables: Tables) -> tuple[measures.Confusion, Floats]:
+    pooled = np.empty((3, 2, *high.shape[:2]))
+    _pool(high, known, np.ascontiguousarray(tables.counts), pooled)
+    sizes = pooled.sum(axis=1)
+    return measures.Confusion(*pooled[:2].transpose(1, 2, 3, 0)), cells.ratio(sizes[0] + sizes[1], sizes.sum(axis=0))
 
 
 class RobustMdr(Classifier):
@@ -48,9 +66,8 @@ class RobustMdr(Classifier):
         return cells.excess(controls, cases) > 0, known
 
     def judge(self, training: Tables, tested: Tables) -> Floats:
-        high, known = self._classify(training)
-        confusion = measures.Confusion.of(high, *cells.sides(tested.counts * known[..., None, :]))
-        return 0.5 + (measures.balanced_accuracy(confusion) - 0.5) * np.sqrt(_coverage(known, tested))
+        confusion, coverage = _confusion_and_coverage(*self._classify(training), tested)
+        return 0.5 + (measures.balanced_accuracy(confusion) - 0.5) * np.sqrt(coverage)
 
     def label(self, whole: Tables) -> NDArray[np.str_]:
         return cells.letters(*self._classify(whole))
@@ -60,4 +77,5 @@ class RobustMdr(Classifier):
         return "accuracy"
 
     def extend(self, description: Description, tables: Tables) -> None:
-        description.columns["coverage"] = _coverage(description.labels[:, None] != "O", folds.pooled(tables))[:, 0]
+        whole = folds.pooled(tables)
+        description.columns["coverage"] = _confusion_and_coverage(*self._classify(whole), whole)[1][:, 0]

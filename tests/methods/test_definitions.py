@@ -179,6 +179,16 @@ def test_fishers_exact_test():
         assert ((cell_log_p(controls * 1.0, cases * 1.0, 0.12) <= np.log(0.12)) == (exact <= 0.12)).all()
 
 
+@pytest.mark.parametrize("enough", [1.0, 0.1])
+def test_fishers_exact_test_gives_the_same_bits_in_any_batch(enough):
+    rng = np.random.default_rng(10)
+    controls, cases = rng.poisson(rng.choice([0.5, 8, 900], (300, 1)), (2, 300, 3)).astype(float)
+    alone = np.array([cell_log_p(*table, enough) for table in zip(controls, cases, strict=True)])
+    together, small = cell_log_p(controls, cases, enough), alone <= np.log(enough)
+    assert small.sum() > 20 and (together[~small] > np.log(enough)).all()
+    np.testing.assert_array_equal(together[small], alone[small])
+
+
 def test_fishers_exact_test_far_in_the_tail():
     expected = math.log(2) - math.log(math.comb(6000, 3000))
     assert cell_log_p(np.array([3000.0, 0]), np.array([0, 3000.0])) == pytest.approx([expected] * 2)
