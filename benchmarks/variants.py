@@ -15,14 +15,24 @@ import pandas as pd
 import gpumdr
 
 SURVIVAL, TRAITS = {"trait": "survival"}, {"trait": "continuous", "traits": 3}
+CLASSES, TRIOS = {"trait": "continuous"}, {"samples": None, "families": 1000}
 VARIANTS = {
+    "rmdr": ({}, {"method": "rmdr"}),
+    "ordmdr": (CLASSES, {"method": "ordmdr", "trait": "ordinal"}),
+    "pdt": (TRIOS, {"method": "gmdr", "trios": True, "measure": "pdt"}),
+    "phenomics": (TRIOS, {"method": "gmdr", "trios": True, "measure": "phenomics", "subgroup_name": "site"}),
     "brier": (SURVIVAL, {"method": "gmdr", "measure": "brier"}),
     "hotelling": (TRAITS, {"method": "qmdr", "measure": "hotelling", "combine": "pc1"}),
     "missing-level": ({}, {"method": "mdr", "missing_level": True}),
     "missing-level-gmdr": ({"trait": "continuous"}, {"method": "gmdr", "missing_level": True}),
     "missing-level-qmdr": ({"trait": "continuous"}, {"method": "qmdr", "missing_level": True}),
+    "missing-level-rmdr": ({}, {"method": "rmdr", "missing_level": True}),
+    "missing-level-ordmdr": (CLASSES, {"method": "ordmdr", "trait": "ordinal", "missing_level": True}),
+    "missing-level-fisher": ({}, {"method": "mdr", "measure": "fisher", "missing_level": True}),
     "ten-levels": ({}, {"method": "mdr", "env_name": "site"}),
     "f-measure": ({}, {"method": "mdr", "measure": "f-measure"}),
+    "fisher": ({}, {"method": "mdr", "measure": "fisher"}),
+    "weighted-accuracy": ({}, {"method": "mdr", "measure": "weighted-balanced-accuracy"}),
     "nmi-transpose": ({}, {"method": "mdr", "measure": "nmi-transpose"}),
     "roc-distance": ({}, {"method": "mdr", "measure": "roc-distance"}),
     "balance": ({"case_fraction": 0.2}, {"method": "mdr", "measure": "classification-error", "balance": "over"}),
@@ -44,7 +54,7 @@ def cpu_seconds(prefix, **options):
 def measure(name, n_permutations, folder):
     simulation, options = VARIANTS[name]
     prefix, options = folder / name, options | {"threads": 1, "backend": "cpu"}
-    gpumdr.simulate(out=prefix, snps=100, samples=2000, missing=0.01, **simulation)
+    gpumdr.simulate(out=prefix, snps=100, missing=0.01, **{"samples": 2000} | simulation)
     if simulation in (SURVIVAL, TRAITS):
         columns = list(pd.read_csv(f"{prefix}.pheno", sep="\t"))[2:]
         options["pheno"] = f"{prefix}.pheno"
@@ -58,6 +68,12 @@ def measure(name, n_permutations, folder):
     if "env_name" in options:
         status = pd.read_csv(f"{prefix}.pheno", sep="\t")["trait"].to_numpy()
         options["pheno"] = {"trait": status, "site": list("ABCDEFGHIJ" * 200)}
+    if "subgroup_name" in options:
+        options["pheno"], options["pheno_name"] = folder / "sites.tsv", "trait"
+        people = pd.read_csv(f"{prefix}.pheno", sep="\t")
+        people.assign(site=pd.factorize(people["FID"])[0] % 4).to_csv(options["pheno"], sep="\t", index=False)
+    if simulation is CLASSES:
+        options["pheno"] = pd.qcut(pd.read_csv(f"{prefix}.pheno", sep="\t")["trait"], 4, labels=False).to_numpy()
     few = 10
     cpu_seconds(prefix, permutations=few, **options)  # compiles
     start, more = (cpu_seconds(prefix, permutations=count, **options) for count in (few, n_permutations))

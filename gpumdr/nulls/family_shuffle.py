@@ -2,6 +2,9 @@
 
 Near a locus that acts on the trait, siblings who are alike also share more alleles. A free shuffle breaks that up, and
 so understates the statistic's variance. Turning each sibship's order upside down, or not, keeps most of it.
+
+What it loses is that the high-scoring siblings may share more than the low-scoring ones, as near a recessive locus.
+The sibships that show this most are never turned, so that the permutations keep it too.
 """
 
 from __future__ import annotations
@@ -14,20 +17,28 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpumdr.arrays import Floats
+from gpumdr.nulls import markers
 from gpumdr.nulls.model import NullModel
 from gpumdr.nulls.permutations import Permutations
 from gpumdr.readers.samples import NOBODY, join_ids
+from gpumdr.study.genotypes import MISSING, Genotypes
+from gpumdr.study.model import Study
 
 _FEWEST_COINS = 15
 """Of equal weight. A few large sibships are a cross, in which linkage is what is looked for."""
 _LEAST_MOVED = 1 / 3
 """Of the variance that the other shuffle moves. With less, as among affected siblings, a real effect would stay put."""
+_SNPS_FOR_SHARING = 500
+
+
+def _on_grid(scores: Floats) -> Floats:
+    """So that the last bits of a null model's fit decide nothing."""
+    return np.rint(1e6 * scores / (scores.std() or 1))
 
 
 def _opposites(scores: Floats, sibships: NDArray[np.int64]) -> NDArray[np.intp]:
     """[sample]: the sibling whose score is as near the top as its own is near the bottom."""
-    # Rounded, so that the last bits of a null model's fit do not change the pairs.
-    by_rank, sizes = np.lexsort((np.rint(1e6 * scores / (scores.std() or 1)), sibships)), np.bincount(sibships)
+    by_rank, sizes = np.lexsort((_on_grid(scores), sibships)), np.bincount(sibships)
     opposites = np.empty_like(by_rank)
     opposites[by_rank] = by_rank[(2 * sizes.cumsum() - sizes - 1).repeat(sizes) - np.arange(len(scores))]
     return opposites
@@ -59,29 +70,67 @@ def _moved(scores: Floats, groups: NDArray[np.int64]) -> Floats:
     return (scores - (np.bincount(groups, scores) / np.bincount(groups))[groups]) ** 2
 
 
-def with_sibships_mirrored(permutations: Permutations, scores: Floats, samples: pd.DataFrame) -> Permutations | None:
+def _held_still(scores: Floats, sibships: NDArray[np.int64], genotypes: Genotypes) -> NDArray[np.bool_]:
+    """[sample]: its sibship is one of the fewest without which turning would not lower the scanned SNPs' statistics.
+
+    A genotype's sum of scores in a sibship is a part that turning keeps, plus one whose sign it changes. Their product
+    averages 0 without linkage. Over all genotypes, it is a quarter of what turning takes from the sums' squares.
+    """
+    siblings = np.flatnonzero(np.bincount(sibships)[sibships] > 1)
+    own = _on_grid(scores - scores.mean())
+    opposite = own[_opposites(scores, sibships)]
+    parts, lost = ((own + opposite)[siblings], (own - opposite)[siblings]), np.zeros((sibships.max() + 1, MISSING + 1))
+    for snp in markers.spread(np.arange(genotypes.n_snps), _SNPS_FOR_SHARING):
+        slots = sibships[siblings] * (MISSING + 1) + genotypes.levels(snp)[siblings]
+        lost += np.multiply(*(np.bincount(slots, part, lost.size) for part in parts)).reshape(lost.shape)
+    by_sibship = lost.sum(axis=1)
+    least_first = np.argsort(by_sibship, kind="stable")
+    return np.isin(sibships, least_first[by_sibship[least_first].cumsum() > 0])
+
+
+def _set_apart(groups: NDArray[np.int64], chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Each chosen sample gets a group of its own."""
+    return np.unique(np.where(chosen, groups.max() + 1 + np.arange(len(groups)), groups), return_inverse=True)[1]
+
+
+def _within(permutations: Permutations, groups: NDArray[np.int64]) -> Permutations:
+    return replace(permutations, members=np.argsort(groups, kind="stable"), group_ends=np.bincount(groups).cumsum())
+
+
+def with_some_held_still(permutations: Permutations, scores: Floats, genotypes: Genotypes) -> Permutations:
+    """For groups that are sibships, before they are `mirrored`."""
+    sibships = permutations.strata
+    return _within(permutations, _set_apart(sibships, _held_still(scores, sibships, genotypes)))
+
+
+def with_sibships_mirrored(permutations: Permutations, scores: Floats, study: Study) -> Permutations | None:
     """Each sibship is turned over on its own coin. None if too few could be.
 
     A family's founders are shuffled among themselves, so that population structure stays in the null too.
     Those who are alone in their groups share one.
     """
-    fid, father, mother = (samples[name].to_numpy(object) for name in ("fid", "father", "mother"))
+    fid, father, mother = (study.samples[name].to_numpy(object) for name in ("fid", "father", "mother"))
     if not (children := (father != NOBODY) | (mother != NOBODY)).any():
         return None
     sibships, own = pd.factorize(join_ids(fid, father, mother))[0], np.arange(len(scores))
     alone, opposites = np.bincount(sibships)[sibships] == 1, _opposites(scores, sibships)
     siblings = children & ~alone
+
+    def groups_of(paired: NDArray[np.bool_]) -> NDArray[np.int64]:
+        # Pairs come first, so that each starts at an even place.
+        among_siblings = np.where(paired, np.minimum(own, opposites), len(own) + own)
+        keys = np.where(siblings, among_siblings, 2 * len(own) + ~alone * (1 + sibships))
+        return np.unique(keys, return_inverse=True)[1]
+
     paired = siblings & (opposites != own)
-    # Pairs come first, so that each starts at an even place.
-    keys = np.where(siblings, np.minimum(own, opposites) + len(own) * ~paired, 2 * len(own) + ~alone * (1 + sibships))
-    groups = np.unique(keys, return_inverse=True)[1]
-    moved = _moved(scores, groups)
+    moved = _moved(scores, groups_of(paired))
     by_coin = np.bincount(sibships, moved * siblings)
     # The margins keep a count of whole sibships off the limit, where the last bit of a sum would decide.
     if by_coin.sum() ** 2 <= (_FEWEST_COINS - 1e-6) * (by_coin @ by_coin):
         return None
     if moved.sum() < (_LEAST_MOVED - 1e-6) * _moved(scores, permutations.strata).sum():
         return None
-    members, group_ends = np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()
+    # Only now, since the stronger the linkage, the worse it would be to fall back on a free shuffle.
+    paired &= ~_held_still(scores, _set_apart(sibships, ~siblings), study.genotypes)
     blocks = pd.factorize(np.where(paired, sibships, -1 - own))[0]
-    return replace(permutations, members=members, group_ends=group_ends, blocks=blocks)
+    return replace(_within(permutations, groups_of(paired)), blocks=blocks)

@@ -15,7 +15,7 @@ from gpumdr.arrays import Saved
 from gpumdr.engine.job import Job
 from gpumdr.engine.shuffle import with_shuffle
 from gpumdr.errors import InputError
-from gpumdr.nulls.family_shuffle import with_sibships_mirrored
+from gpumdr.nulls.family_shuffle import with_sibships_mirrored, with_some_held_still
 from gpumdr.nulls.glm import Glm
 from gpumdr.nulls.groups import Groups, check_groups
 from gpumdr.nulls.model import NullModel, Use, fit_null_model
@@ -65,7 +65,7 @@ class Plan:
         use = use_of(study, options)
         study, null = fit_null_model(study, options, use, saved_null)
         check_wide_factors(study, options, null)
-        genotypes, exhaustive = study.genotypes, options.search == "exhaustive"
+        of_snps, genotypes, exhaustive = study, study.genotypes, options.search == "exhaustive"
         groups = Groups() if options.permutation_file and not study.matched else null.groups(study, options.strata)
         notes = [*study.notes, *pair_list.notes, *null.notes, *null.reasons]
         notes += check_groups(groups, study) if options.permutations != 0 else []
@@ -79,9 +79,11 @@ class Plan:
         n_training_sets = statistic.coding.n_held_out if exhaustive else 0
         permutations = Permutations.of(genotypes.n_samples, groups, options, correction.default_permutations)
         exposed = permutations.count and _exposed_to_linkage(study, groups, options, use)
-        if exposed and (mirrored := with_sibships_mirrored(permutations, null.scores, study.samples)):
+        if exposed and (mirrored := with_sibships_mirrored(permutations, null.scores, of_snps)):
             permutations, groups = mirrored, groups._replace(name="sibships")
             notes.append("A permutation turns each sibship's order upside down or leaves it, which allows for linkage.")
+        elif study.strata and study.strata.whole and not options.permutation_file:
+            permutations = with_some_held_still(permutations, null.scores, of_snps.genotypes)
         job = Job(
             genotypes,
             null.scores,

@@ -84,6 +84,25 @@ def test_a_sibship_is_turned_upside_down_or_left_alone(shuffle):
     assert np.mean(shares) == pytest.approx(0.5, abs=0.08)
 
 
+@pytest.mark.parametrize("design", [{}, {"shuffle": "group"}, {"sibships": True, "null_model": "glm"}], ids=str)
+def test_the_sibships_that_show_linkage_most_are_never_turned(design, tmp_path):
+    linked = {"model": "recessive", "order": 1, "prevalence": 0.09, "heritability": 0.9, "linkage_only": True}
+    gpumdr.simulate(out=tmp_path / "s", families=60, children="3-5", snps=12, missing=0.02, **linked)
+    plan = planned(tmp_path / "s", method="gmdr", permutations=31, **design)
+    scores, samples = plan.null.scores - plan.null.scores.mean(), plan.study.samples
+    sources = np.array([plan.job.permutations[index] for index in range(31)])
+    genotypes = np.equal.outer(plan.study.genotypes.doses(slice(None)), np.arange(4))
+    lost, held = [], []
+    for rows in samples[samples["father"] != "0"].groupby("fid").groups.values():
+        rows = rows[np.argsort(scores[rows].round(6), kind="stable")]
+        observed, turned = (np.square(scores[order] @ genotypes[:, rows]).sum() for order in (rows, rows[::-1]))
+        lost.append(observed - turned)
+        held.append((sources[:, rows] == rows.to_numpy()).all())
+    lost, held = np.array(lost), np.array(held)
+    assert 5 < held.sum() < 30 and lost[held].min() > lost[~held].max() - 1e-4
+    assert lost[~held].sum() <= 0 < lost[~held].sum() + lost[held].min()
+
+
 def test_by_default_a_sibship_s_scores_only_change_sign():
     frame = table(nuclear(12, "11111")).assign(PHENOTYPE=np.tile([0, 0, 7.0, 1, 20, 4, 3], 12) + np.arange(84) // 7)
     plan = planned(frame, sibships=True, method="gmdr", permutations=5)

@@ -56,6 +56,8 @@ OPTIONS = {
     "missing level": ("binary", {"method": "mdr", "missing_level": True}),
     "five levels": ("binary", {"method": "mdr"}),
     "pairwise": ("binary", {"method": "mdr", "labels": "pairwise", "order": 3}),
+    "log-linear": ("binary", {"method": "mdr", "labels": "log-linear"}),
+    "three-way split": ("binary", {"method": "mdr", "three_way_split": True}),
     "over": ("binary", {"method": "mdr", "measure": "classification-error", "balance": "over"}),
     "under": ("binary", {"method": "mdr", "measure": "classification-error", "balance": "under"}),
     "high-low": ("continuous", {"contrast": "high-low", "cell_alpha": 0.3}),
