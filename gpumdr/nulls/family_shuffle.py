@@ -28,7 +28,9 @@ _FEWEST_COINS = 15
 """Of equal weight. A few large sibships are a cross, in which linkage is what is looked for."""
 _LEAST_MOVED = 1 / 3
 """Of the variance that the other shuffle moves. With less, as among affected siblings, a real effect would stay put."""
-_SNPS_FOR_SHARING = 500
+_LINKED = 2.0
+"""In standard errors. A false alarm costs little, since turning sibships over is valid without linkage too."""
+_SNPS_FOR_SHARING, _CALLS = 500, MISSING + 1
 
 
 def _on_grid(scores: Floats) -> Floats:
@@ -70,22 +72,38 @@ def _moved(scores: Floats, groups: NDArray[np.int64]) -> Floats:
     return (scores - (np.bincount(groups, scores) / np.bincount(groups))[groups]) ** 2
 
 
+def _shared(first: Floats, second: Floats, sibships: NDArray[np.int64], genotypes: Genotypes) -> Floats:
+    """[sibship]: over its pairs of children a and b, first[a] * second[b] times the SNPs at which the two are alike."""
+    siblings, n_sibships = np.flatnonzero(np.bincount(sibships)[sibships] > 1), sibships.max() + 1
+    rows, products = markers.spread(np.arange(genotypes.n_snps), _SNPS_FOR_SHARING), np.zeros(n_sibships * _CALLS)
+    starts, first, second = sibships[siblings] * _CALLS, first[siblings], second[siblings]
+    for row in rows:
+        slots = starts + genotypes.levels(row)[siblings]
+        products += np.bincount(slots, first, len(products)) * np.bincount(slots, second, len(products))
+    with_themselves = len(rows) * np.bincount(sibships[siblings], first * second, n_sibships)
+    return products.reshape(-1, _CALLS).sum(axis=1) - with_themselves
+
+
+def _shows_linkage(scores: Floats, sibships: NDArray[np.int64], genotypes: Genotypes) -> bool:
+    """Whether siblings whose scores are alike share more genotypes than the others do, as in Haseman-Elston's test."""
+    own, ones, sizes = _on_grid(scores - scores.mean()), np.ones(len(scores)), np.bincount(sibships)
+    usual = _shared(ones, ones, sibships, genotypes).sum() / (sizes @ (sizes - 1))
+    products = np.bincount(sibships, own) ** 2 - np.bincount(sibships, own**2)
+    excess = _shared(own, own, sibships, genotypes) - usual * products
+    return bool(excess.sum() > _LINKED * np.sqrt(np.square(excess).sum()))
+
+
 def _held_still(scores: Floats, sibships: NDArray[np.int64], genotypes: Genotypes) -> NDArray[np.bool_]:
     """[sample]: its sibship is one of the fewest without which turning would not lower the scanned SNPs' statistics.
 
     A genotype's sum of scores in a sibship is a part that turning keeps, plus one whose sign it changes. Their product
-    averages 0 without linkage. Over all genotypes, it is a quarter of what turning takes from the sums' squares.
+    is in proportion to what turning takes from the sum's square, and averages 0 without linkage.
     """
-    siblings = np.flatnonzero(np.bincount(sibships)[sibships] > 1)
     own = _on_grid(scores - scores.mean())
     opposite = own[_opposites(scores, sibships)]
-    parts, lost = ((own + opposite)[siblings], (own - opposite)[siblings]), np.zeros((sibships.max() + 1, MISSING + 1))
-    for snp in markers.spread(np.arange(genotypes.n_snps), _SNPS_FOR_SHARING):
-        slots = sibships[siblings] * (MISSING + 1) + genotypes.levels(snp)[siblings]
-        lost += np.multiply(*(np.bincount(slots, part, lost.size) for part in parts)).reshape(lost.shape)
-    by_sibship = lost.sum(axis=1)
-    least_first = np.argsort(by_sibship, kind="stable")
-    return np.isin(sibships, least_first[by_sibship[least_first].cumsum() > 0])
+    lost = _shared(own + opposite, own - opposite, sibships, genotypes)
+    least_first = np.argsort(lost, kind="stable")
+    return np.isin(sibships, least_first[lost[least_first].cumsum() > 0])
 
 
 def _set_apart(groups: NDArray[np.int64], chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
@@ -103,8 +121,10 @@ def with_some_held_still(permutations: Permutations, scores: Floats, genotypes: 
     return _within(permutations, _set_apart(sibships, _held_still(scores, sibships, genotypes)))
 
 
-def with_sibships_mirrored(permutations: Permutations, scores: Floats, study: Study) -> Permutations | None:
-    """Each sibship is turned over on its own coin. None if too few could be.
+def with_sibships_mirrored(
+    permutations: Permutations, scores: Floats, study: Study, only_if_linked: bool
+) -> Permutations | None:
+    """Each sibship is turned over on its own coin. None if too few could be, or if they need not be.
 
     A family's founders are shuffled among themselves, so that population structure stays in the null too.
     Those who are alone in their groups share one.
@@ -130,7 +150,10 @@ def with_sibships_mirrored(permutations: Permutations, scores: Floats, study: St
         return None
     if moved.sum() < (_LEAST_MOVED - 1e-6) * _moved(scores, permutations.strata).sum():
         return None
+    of_siblings = _set_apart(sibships, ~siblings)
+    if only_if_linked and not _shows_linkage(scores, of_siblings, study.genotypes):
+        return None
     # Only now, since the stronger the linkage, the worse it would be to fall back on a free shuffle.
-    paired &= ~_held_still(scores, _set_apart(sibships, ~siblings), study.genotypes)
+    paired &= ~_held_still(scores, of_siblings, study.genotypes)
     blocks = pd.factorize(np.where(paired, sibships, -1 - own))[0]
     return replace(_within(permutations, groups_of(paired)), blocks=blocks)

@@ -78,8 +78,9 @@ class Plan:
         with_only = np.zeros(genotypes.n_snps, bool) if study.against is None else ~study.against
         n_training_sets = statistic.coding.n_held_out if exhaustive else 0
         permutations = Permutations.of(genotypes.n_samples, groups, options, correction.default_permutations)
-        exposed = permutations.count and _exposed_to_linkage(study, groups, options, use)
-        if exposed and (mirrored := with_sibships_mirrored(permutations, null.scores, of_snps)):
+        exposed = permutations.count and _exposed_to_linkage(study, groups, options)
+        # Only strong linkage inflates a test of interaction, so that keeps its shuffle unless the SNPs show some.
+        if exposed and (mirrored := with_sibships_mirrored(permutations, null.scores, of_snps, use.interaction)):
             permutations, groups = mirrored, groups._replace(name="sibships")
             notes.append("A permutation turns each sibship's order upside down or leaves it, which allows for linkage.")
         elif study.strata and study.strata.whole and not options.permutation_file:
@@ -126,11 +127,11 @@ def use_of(study: Study, options: ScanOptions) -> Use:
     )
 
 
-def _exposed_to_linkage(study: Study, groups: Groups, options: ScanOptions, use: Use) -> bool:
-    """Whether siblings would be shuffled freely, unasked, under a statistic that counts main effects."""
+def _exposed_to_linkage(study: Study, groups: Groups, options: ScanOptions) -> bool:
+    """Whether siblings would be shuffled freely, unasked."""
     as_in_format_1 = (options.null_model, options.shuffle) == ("glm", "random")
     asked = study.strata or options.strata or options.permutation_file or options.correction == "explicit"
-    return not (use.interaction or asked or as_in_format_1 or groups.name == "families")
+    return not (asked or as_in_format_1 or groups.name == "families")
 
 
 def _permutes_all_samples(study: Study, options: ScanOptions) -> bool:

@@ -77,3 +77,18 @@ def test_ugmdr_holds_its_level_under_linkage():
     by_default, freely = np.mean(p_values, axis=0)
     assert 0.3 < by_default < 0.75
     assert freely < 0.2
+
+
+def test_a_test_of_interaction_turns_sibships_over_only_under_linkage(tmp_path):
+    def by_default_and_freely(**settings):
+        gpumdr.simulate(out=tmp_path / "s", force=True, families=150, children="2-5", snps=15, **settings)
+        scan = partial(gpumdr.scan, tmp_path / "s", null_model="polygenic", permutations=19, top=1, threads=1)
+        return scan(), scan(strata="none")
+
+    linked = {"model": "recessive", "order": 1, "prevalence": 0.09, "heritability": 0.9, "linkage_only": True}
+    results = [by_default_and_freely(seed=seed, **linked) for seed in range(12)]
+    by_default, freely = np.mean([[each.models["p_adjusted"][0] for each in both] for both in results], axis=0)
+    assert 0.3 < by_default < 0.75
+    assert freely < 0.28
+    by_default, freely = (each.summary["permutation_maxima"] for each in by_default_and_freely(polygenic=0.6))
+    assert by_default == freely
