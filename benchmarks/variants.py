@@ -2,7 +2,8 @@
 
     python -m benchmarks.variants [PERMUTATIONS] [NAME...]
 
-With fewer permutations, their share of the time is scaled up to 999. `estimate` is what `--dry-run` says.
+With fewer permutations, their share of the time is scaled up to 999. `estimate` is what `--dry-run` says,
+which allows a second for starting the command and writing its files.
 """
 
 import sys
