@@ -167,7 +167,7 @@ def test_a_matrix_without_ids_follows_the_input_s_order(rng, tmp_path):
     [
         ({"null_model": "polygenic"}, "needs relatives in the pedigree"),
         ({"kinship": "pedigree"}, "lists no relatives"),
-        ({"kinship": "absent.rel"}, "neither a file nor the prefix"),
+        ({"kinship": "absent.rel"}, "neither a matrix nor the prefix"),
         ({"kinship": "genotypes", "null_model": "glm"}, "does not use --kinship"),
         ({"pcs": 9}, "too many"),
         ({"scale": "risk"}, "is for a binary trait"),
