@@ -50,7 +50,7 @@ def _total(cells: Vectors, n_cells: int) -> Vector:
 
 
 @inlined
-def _margins(cells: Vectors, n_cells: int, margins: Vectors) -> int:
+def snp_margins(cells: Vectors, n_cells: int, margins: Vectors) -> int:
     """The three levels of the anchor, of the partner and, in a triple, of the prefix. Returns how many SNPs."""
     for level in range(9):
         margins[level] = 0.0
@@ -102,8 +102,8 @@ def _main_squares(
 ) -> Vector:
     """At most what the main effects explain: the best single SNP, or the sum of the SNPs' separate fits."""
     snp_sizes, effects = scratch(np.float32, 9), scratch(np.float32, 9)
-    _margins(sizes, n_cells, snp_sizes)
-    n_snps = _margins(tallies, n_cells, effects)
+    snp_margins(sizes, n_cells, snp_sizes)
+    n_snps = snp_margins(tallies, n_cells, effects)
     single = along = length = _zero()
     for snp in range(n_snps):
         explained = _snp_fit(main_effect, snp_sizes, effects, 3 * snp, size, mean)
@@ -232,8 +232,8 @@ def _deviance(
     null = _log_likelihood(size, _total(tallies, n_cells))
     if main_effect != MainEffect.NONE.value:
         snp_sizes, snp_tallies = scratch(np.float32, 9), scratch(np.float32, 9)
-        _margins(sizes, n_cells, snp_sizes)
-        for snp in range(_margins(tallies, n_cells, snp_tallies)):
+        snp_margins(sizes, n_cells, snp_sizes)
+        for snp in range(snp_margins(tallies, n_cells, snp_tallies)):
             single = _zero()
             for level in range(3 * snp, 3 * snp + 3):
                 single += _log_likelihood(snp_sizes[level], snp_tallies[level])

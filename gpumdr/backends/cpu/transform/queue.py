@@ -11,7 +11,7 @@ from gpumdr.arrays import Floats
 from gpumdr.backends.cpu.counting import LANES
 from gpumdr.backends.cpu.screens import screen_bound
 from gpumdr.backends.cpu.transform.buckets import MOST_CHUNKS
-from gpumdr.backends.cpu.transform.residuals import N_CELLS, residual_bound
+from gpumdr.backends.cpu.transform.residuals import MOST_CELLS, residual_bound
 from gpumdr.backends.cpu.transform.rows import Int32s
 from gpumdr.backends.cpu.transform.shorts import SHORT_LANES
 from gpumdr.backends.cpu.transform.terms import CHUNK
@@ -47,8 +47,8 @@ class Queue(NamedTuple):
         """The method's own."""
         bounds = np.empty((-(-length // LANES), LANES), np.float32)
         _fill_bounds(Constant(screen.bound), int(screen.main_effect), self, error, bounds)
-        if screen.logistic and self.sizes.shape[1] == N_CELLS:
-            _lower_to_residuals(self, bounds)
+        if screen.logistic and (n_cells := self.sizes.shape[1]) <= MOST_CELLS:
+            _lower_to_residuals(Constant(n_cells), self, bounds)
         return bounds.ravel()[:length]
 
     def label_bounds(self, screen: Screen, chosen: NDArray[np.int64], weight: float, error: float) -> Floats:
@@ -78,9 +78,9 @@ def _fill_bounds(kind: int, main_effect: int, queue: Queue, error: float, bounds
 
 
 @compiled
-def _lower_to_residuals(queue: Queue, bounds: Float32s) -> None:
+def _lower_to_residuals(n_cells: int, queue: Queue, bounds: Float32s) -> None:
     for group in range(len(bounds)):
-        bound = residual_bound(vectors(queue.sizes)[group], vectors(queue.tallies)[group])
+        bound = residual_bound(vectors(queue.sizes)[group], vectors(queue.tallies)[group], n_cells)
         vectors(bounds)[group] = minimum(bound, vectors(bounds)[group])
 
 
