@@ -15,6 +15,7 @@ from gpumdr.backends.protocol import NO_SNP, Tile
 from gpumdr.engine.capacity import Capacity
 from gpumdr.engine.collectors import Collector
 from gpumdr.engine.job import Job
+from gpumdr.engine.joint import joint_batch
 from gpumdr.engine.pools import Pool
 from gpumdr.engine.rescan import rescan
 from gpumdr.engine.tiles import Shape, TileRun, choose_shape, in_runs
@@ -86,6 +87,9 @@ def _probe(worker: Worker, order: int, batch_size: int, capacity: Capacity, n_th
         return _resample_seconds(worker, runs, collector, n_combinations, n_kept)
 
     (seconds, top), serial = sample_pass(TopModels.empty(order, job.top_sizes), 1, job.top_sizes[0]), 0.0
+    if joint_batch(job, order, capacity, batch_size):
+        # The permutations' pass counts the observed trait too.
+        seconds[0] = 0
     if n_permutations and job.stand_ins and job.n_combinations(order) <= _QUICK_RESCAN:
         rescan(worker, order, 0)
         started = time.perf_counter()
