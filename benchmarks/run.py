@@ -77,7 +77,7 @@ def run_case(folder, case, quick, longest_repeated):
     source, options = studies.prepare(folder, case.study | ({"snps": case.quick_snps} if quick else {}))
     options = {"threads": 1} | options | case.scan
     # Compiling is timed on its own, under "checks".
-    few_snps = studies.prepare(folder, case.study | {"snps": 30, "samples": 300, "mice": False, "format": None})
+    few_snps = studies.prepare(folder, case.study | {"snps": 30, "samples": 2000, "mice": False, "format": None})
     warm_up = (
         case.scan | few_snps[1] | {"permutations": 9, "backend": "cpu", "shuffle": case.scan.get("shuffle", "group")}
     )
