@@ -2,7 +2,7 @@
 
 python -m benchmarks.run                    everything, in about an hour
 python -m benchmarks.run targets checks     some groups
-python -m benchmarks.run --quick --publish  smaller studies, in about six minutes, and rewrite the page's tables
+python -m benchmarks.run --quick --publish  smaller studies, in a few minutes, and rewrite the page's tables
 """
 
 import argparse
