@@ -1,6 +1,7 @@
 // Bound the tables of pairs under all 1,024 elements of a group at once. See spectrum.cuh.
 //
-// Macros: BOUND and MAIN_EFFECT (as in tables/screens.py), and MISSING.
+// Macros: BOUND and MAIN_EFFECT (as in tables/screens.py), MISSING, and STORED if buckets.cu has formed the buckets.
+// With both ways of getting them in one kernel, missing calls would overflow a thread's registers.
 // A block takes one half of the elements for one anchor (x) by 8 partners (y).
 #include "chosen_bound.cuh"
 #include "spectrum.cuh"
@@ -11,7 +12,7 @@ struct Arguments {
   const u32* partners;
   const u32* anchors;
   const u32* coefficients;
-  const u32* buckets;           // of this launch's pairs; or null, to form them here
+  const u32* buckets;           // of this launch's pairs, if STORED
   const u32* pair_fixed;        // each FixedPass, laid out as margins with the anchors' rows in place of resamples
   const u32* partner_fixed;     // [FixedPass][row]
   const u32* anchor_fixed;      // likewise
@@ -157,7 +158,7 @@ extern "C" __global__ void __launch_bounds__(32 * kWarps) transform(const Argume
   Spectrum::Sums sums[kPlanes];
 #pragma unroll
   for (int i = 0; i < kPlanes; ++i) {
-    if (a.buckets)
+    if constexpr (STORED)
       spectrum.load(sums[i], a.buckets + (eight * kPlanes + i) * kPlanes * kCellWords);
     else
       spectrum.multiply(sums[i], quarter(a.anchors, first_row(anchor) + 8 * i), a.anchor_rows);

@@ -94,7 +94,7 @@ class Variant(NamedTuple):
 
 
 class TransformVariant(NamedTuple):
-    """The macros of kernels/transform.cu, and where its buckets come from."""
+    """The macros of kernels/transform.cu."""
 
     bound: Bound
     main_effect: MainEffect = MainEffect.NONE
@@ -110,7 +110,7 @@ class TransformVariant(NamedTuple):
 
     @property
     def kernel(self) -> Kernel:
-        return Kernel.of("transform", bound=self.bound, main_effect=self.main_effect, missing=self.missing)
+        return Kernel.of("transform", **self._asdict())
 
     @property
     def continuous(self) -> bool:
