@@ -129,10 +129,10 @@ class Scheduler:
         else:
             left = islice(tiles(self.job, order, n_resamples, shape), state.units_done, None)
             remaining = in_runs(left, shape, self.job.genotypes.n_snps)
+        sweep: Callable[..., Entries] = Worker.sweep_listed if self.job.listed else Worker.sweep
 
         def submit(unit: TileRun | ListedTile) -> Pending:
             """Each starts from the newest collector, so its floors are as high as they can be."""
-            sweep: Callable[..., Entries] = Worker.sweep_listed if self.job.listed else Worker.sweep
             if self.pool.worker:
                 # A thread can look when its turn comes.
                 return self.pool.submit(lambda worker: sweep(worker, unit, collector))

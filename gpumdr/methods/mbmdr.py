@@ -96,10 +96,7 @@ class MBMDR(Statistic):
             critical = NormalDist().inv_cdf(self.cell_alpha / 2) ** 2
             _binary(design, counts[0], counts[1], self.min_cell, critical, self.high_low, statistics, signs)
         else:
-            from scipy.special import stdtrit
-
-            sizes, which = np.unique(tables.counts.sum(axis=(1, 2, 3)), return_inverse=True)
-            criticals = to_lanes(stdtrit(np.maximum(sizes - 2, 1), self.cell_alpha / 2)[which, None] ** 2)
+            criticals = to_lanes(cells.critical_t(tables.counts.sum(axis=(1, 2, 3)), self.cell_alpha)[:, None] ** 2)
             sums, squares = to_lanes(tables.sums[:, 0, 0]), to_lanes(tables.squares[:, 0])
             _continuous(design, counts[0], sums, squares, self.min_cell, criticals, self.high_low, statistics, signs)
         return statistics, signs

@@ -75,3 +75,11 @@ def risk_letters(tables: Tables) -> NDArray[np.str_]:
     """[model, cell]: H above the table's case:control ratio, O if empty, and otherwise L."""
     controls, cases = sides(tables.counts.sum(axis=1))
     return letters(excess(controls, cases) > 0, controls + cases > 0)
+
+
+def critical_t(sizes: Floats, alpha: float) -> Floats:
+    """[table]: the t at which a cell is labelled, in tables of these sizes."""
+    from scipy.special import stdtrit
+
+    distinct, which = np.unique(sizes, return_inverse=True)
+    return -stdtrit(np.maximum(distinct - 2, 1), alpha / 2)[which]

@@ -192,13 +192,14 @@ def _add_values(
 def _assign_cells(planes: Words, combinations: NDArray[np.int32], entry: int, by_word: Vectors) -> None:
     """Number each sample's cell in a byte, which 3⁵ fits. A word's samples fill one vector."""
     order, zero = combinations.shape[1], full(np.uint8(0))
+    n_cells = 3**order
     for word in range(planes.shape[2]):
-        cells, missing, n_cells = zero, np.uint64(0), 1
+        cells, missing = zero, np.uint64(0)
         for place in range(order):
             snp = np.uint64(combinations[entry, place])
             low, high = planes[snp, 0, word], planes[snp, 1, word]
             cells = cells + cells + cells + where(as_mask(low), 1, zero) + where(as_mask(high), 2, zero)
-            missing, n_cells = missing | low & high, 3 * n_cells
+            missing |= low & high
         by_word[word] = where(as_mask(missing), n_cells, cells)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from gpumdr.arrays import Floats
 from gpumdr.jit import compiled, inlined, subroutine
 from gpumdr.simd import Vector, Vectors, full, magnitude, maximum, scratch, sqrt, vectors, where
+from gpumdr.tables.cells import critical_t
 from gpumdr.tables.main_effects import (
     MAX_CELLS,
     MAX_ENTRIES,
@@ -37,12 +38,9 @@ def pooled_t(screen: Screen, n: Floats, sums: Floats, squares: tuple[Floats, flo
     least and the most that its complete cases' sum of squares can be. Where rounding leaves a cell's label in doubt,
     the cell is tried both ways.
     """
-    from scipy.special import stdtrit
-
     assert screen.pooling
     design = main_effects(round(np.log(n.shape[1]) / np.log(3)), _ADJUSTMENTS[screen.main_effect])
-    sizes, which = np.unique(n.sum(axis=1), return_inverse=True)
-    critical = -stdtrit(np.maximum(sizes - 2, 1), screen.pooling.cell_alpha / 2)[which]
+    critical = critical_t(n.sum(axis=1), screen.pooling.cell_alpha)
     limits = to_lanes(np.column_stack(np.broadcast_arrays(critical, *squares)))
     bounds = np.empty_like(limits[:, :1])
     _bound_groups(design, to_lanes(n), to_lanes(sums), limits, screen.pooling.min_cell, float(error), bounds)
@@ -89,10 +87,8 @@ def _bound_groups(
         high = critical * (_root(most - explained) + error) / sqrt(maximum(size - 1 - design.n_terms, 0.0) + square)
         n_doubtful = best = full(0.0)
         for cell in cells:
-            length, large = (
-                _projection(design, factor, n, residuals, chosen, range(cell, cell + 1)),
-                n[cell] >= min_cell,
-            )
+            length = _projection(design, factor, n, residuals, chosen, range(cell, cell + 1))
+            large = n[cell] >= min_cell
             sure = large & (size - n[cell] >= min_cell) & (length - error > high)
             doubtful = where(sure, 0.0, where(large & (length + error >= low), full(1.0), 0.0))
             n_doubtful += doubtful

@@ -42,7 +42,7 @@ def _zero() -> Vector:
 
 
 @inlined
-def _total(cells: Vectors, n_cells: int) -> Vector:
+def cell_total(cells: Vectors, n_cells: int) -> Vector:
     total = cells[0]
     for cell in range(1, n_cells):
         total += cells[cell]
@@ -128,7 +128,7 @@ def _dose_squares(sizes: Vectors, tallies: Vectors) -> tuple[Vector, Vector]:
 def _pearson(
     main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
 ) -> Vector:
-    size, tally = maximum(_total(sizes, n_cells), 1.0), _total(tallies, n_cells)
+    size, tally = maximum(cell_total(sizes, n_cells), 1.0), cell_total(tallies, n_cells)
     mean = tally / size
     scale = size / maximum(mean * (size - tally), 0.25)
     quick = (_between(sizes, tallies, 0, n_cells, mean) * (1 + 2 * _SLACK) + tally * 1e-10) * scale
@@ -141,7 +141,7 @@ def _pearson(
 def _one_cell(
     main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
 ) -> Vector:
-    size, tally = maximum(_total(sizes, n_cells), 1.0), _total(tallies, n_cells)
+    size, tally = maximum(cell_total(sizes, n_cells), 1.0), cell_total(tallies, n_cells)
     mean, best = tally / size, _zero()
     for cell in range(n_cells):
         deviation = magnitude(tallies[cell] - sizes[cell] * mean) + sizes[cell] * mean * 1e-6
@@ -153,7 +153,7 @@ def _one_cell(
 def _t_ratio(
     main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
 ) -> Vector:
-    size, tally = maximum(_total(sizes, n_cells), 1.0), _total(tallies, n_cells)
+    size, tally = maximum(cell_total(sizes, n_cells), 1.0), cell_total(tallies, n_cells)
     mean = tally / size
     between = _between(sizes, tallies, 0, n_cells, mean) * (1 + _SLACK)
     bottom = sqrt(maximum(squares - tally * mean - between, 0.0)) - error
@@ -174,7 +174,7 @@ def _t_ratio(
 def _accuracy(
     main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
 ) -> Vector:
-    size, tally = _total(sizes, n_cells), _total(tallies, n_cells)
+    size, tally = cell_total(sizes, n_cells), cell_total(tallies, n_cells)
     per_tally, per_other = 1.0 / tally, 1.0 / (size - tally)
     distance = _zero()
     for cell in range(n_cells):
@@ -212,7 +212,7 @@ def _gain_limit(sizes: Vectors, tallies: Vectors, n_cells: int, prior: float) ->
 
     It needs no logarithm: G² <= -2 q ln q / p X², with p the smaller class's share, and -ln q <= p / sqrt(q).
     """
-    size, tally = _total(sizes, n_cells) + 2 * prior * n_cells, _total(tallies, n_cells) + prior * n_cells
+    size, tally = cell_total(sizes, n_cells) + 2 * prior * n_cells, cell_total(tallies, n_cells) + prior * n_cells
     mean, between = tally / maximum(size, 1.0), size * 1e-11
     for cell in range(n_cells):
         deviation = tallies[cell] + prior - (sizes[cell] + 2 * prior) * mean
@@ -228,8 +228,8 @@ def _deviance(
     quick = 2.0 * _gain_limit(sizes, tallies, n_cells, 0.0)
     if not mask_bits(quick >= needed):
         return quick
-    size = _total(sizes, n_cells)
-    null = _log_likelihood(size, _total(tallies, n_cells))
+    size = cell_total(sizes, n_cells)
+    null = _log_likelihood(size, cell_total(tallies, n_cells))
     if main_effect != MainEffect.NONE.value:
         snp_sizes, snp_tallies = scratch(np.float32, 9), scratch(np.float32, 9)
         snp_margins(sizes, n_cells, snp_sizes)
@@ -248,7 +248,7 @@ def _deviance(
 def _k2(
     main_effect: int, sizes: Vectors, tallies: Vectors, n_cells: int, squares: Vector, error: float, needed: float
 ) -> Vector:
-    size, tally = _total(sizes, n_cells), _total(tallies, n_cells)
+    size, tally = cell_total(sizes, n_cells), cell_total(tallies, n_cells)
     score = 0.5 * log(size + 1.0) - _log_likelihood(size + 1.0, tally + 0.5)
     score += _log_error(size, n_cells) + ((n_cells - 1) * 0.5 * math.log(2 * math.pi) + STIRLING_SLACK)
     for cell in range(0, n_cells, 3):

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpumdr.backends.cpu.screens import snp_margins
+from gpumdr.backends.cpu.screens import cell_total, snp_margins
 from gpumdr.jit import inlined
 from gpumdr.simd import Vector, Vectors, full, maximum, minimum, scratch, sqrt, where
 
@@ -20,11 +20,6 @@ _STEPS = 2
 """Each takes the SNPs to be unlinked. If they are closely linked, the bound is only looser."""
 _ROUNDING = 1e-3
 _TINY = 1e-20
-
-
-@inlined
-def _total(margins: Vectors) -> Vector:
-    return margins[0] + margins[1] + margins[2]
 
 
 @inlined
@@ -60,7 +55,7 @@ def residual_bound(sizes: Vectors, cases: Vectors, n_cells: int) -> Vector:
     of_weights, of_residuals, odds = scratch(np.float32, 9), scratch(np.float32, 9), scratch(np.float32, 9)
     n_snps = snp_margins(sizes, n_cells, of_weights)
     snp_margins(cases, n_cells, of_residuals)
-    base = (_total(of_residuals) + 0.25) / (_total(of_weights) - _total(of_residuals) + 0.25)
+    base = (cell_total(of_residuals, 3) + 0.25) / (cell_total(of_weights, 3) - cell_total(of_residuals, 3) + 0.25)
     for level in range(3 * n_snps):
         odds[level] = (of_residuals[level] + 0.25) / ((of_weights[level] - of_residuals[level] + 0.25) * base)
     for step in range(_STEPS + 1):
@@ -71,7 +66,7 @@ def residual_bound(sizes: Vectors, cases: Vectors, n_cells: int) -> Vector:
             residuals[cell] = (cases[cell] - (sizes[cell] - cases[cell]) * own) * control_share
         snp_margins(weights, n_cells, of_weights)
         snp_margins(residuals, n_cells, of_residuals)
-        shared = _total(of_residuals) * (1 - 1 / n_snps) / maximum(_total(of_weights), _TINY)
+        shared = cell_total(of_residuals, 3) * (1 - 1 / n_snps) / maximum(cell_total(of_weights, 3), _TINY)
         for level in range(3 * n_snps if step < _STEPS else 0):
             change = minimum(maximum(of_residuals[level] / maximum(of_weights[level], _TINY) - shared, -1.0), 1.0)
             odds[level] *= (2.0 + change) / (2.0 - change)

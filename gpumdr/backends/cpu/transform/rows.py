@@ -39,7 +39,7 @@ def levels_at(rows: tuple[Int32s, Int32s], term: int, n_planes: int, low: Vector
         one, two = as_mask(rows[0][np.uint64(term)]), as_mask(rows[1][np.uint64(term)])
         both = one & two
         return (one ^ both, two ^ both, both) if n_planes == 3 else (one, two, both)
-    high = low << 8
+    high = low << _HIGH_BIT
     call = twice(rows[0], term) & (low | high)
     return call == low, call == high, call == low | high
 
